@@ -165,7 +165,8 @@ Path build(const std::string& function, const std::string& file, const ImportReq
   return scratch / "model";
 }
 
-TableKind declared_kind(const Model& model, const Signature& types, const ImportRequest& request) {
+TableKind declared_kind(const CircuitModel& model, const Signature& types,
+                        const ImportRequest& request) {
   if (model.is_float) return TableKind::mantissa;
   if (request.significand || (!types.first.is_signed && !types.second.is_signed))
     return TableKind::unsigned_integer;
@@ -180,7 +181,7 @@ TableKind declared_kind(const Model& model, const Signature& types, const Import
 }
 
 // C has no narrower type than 8 bits, so a circuit that ignores the top bits is likely narrower.
-Widths assumed_widths(const Model& model, const ImportRequest& request) {
+Widths assumed_widths(const CircuitModel& model, const ImportRequest& request) {
   if (model.kind == TableKind::mantissa)
     reject("{}: say with --bits how many bits its fractions have", model.where);
   constexpr uint32_t kSide = 1 << kMaxIntegerBits;
@@ -204,14 +205,14 @@ Widths assumed_widths(const Model& model, const ImportRequest& request) {
 
 }  // namespace
 
-Model compile_c_model(const ImportRequest& request, const ScratchFolder& scratch) {
+CircuitModel compile_c_model(const ImportRequest& request, const ScratchFolder& scratch) {
   auto [function, file] = choose_function(request);
   const Path program = build(function.name, file, request, scratch);
   if (function.first.empty() && !request.first.empty())
     reject("{}: the arguments' names can't be seen; use --swap for --first", file);
   const bool swapped = second_comes_first(request, file, function.first, function.second);
   if (swapped) std::swap(function.first, function.second);
-  Model model{.where = fmt::format("{}: {}", file, function.name), .file = file};
+  CircuitModel model{.where = fmt::format("{}: {}", file, function.name), .file = file};
   if (!function.first.empty())
     model.where += fmt::format(" (first {}, second {})", function.first, function.second);
 

@@ -25,7 +25,7 @@ bool is_verilog(const std::string& file) {
   return extensions.contains(extension_of(file));
 }
 
-bool is_c(const std::string& file) {
+bool is_c_or_cpp(const std::string& file) {
   static const std::set<std::string> extensions = {".c",  ".cc",  ".cpp", ".cxx", ".h",
                                                    ".hh", ".hpp", ".inc", ".inl"};
   return extensions.contains(extension_of(file));
@@ -47,7 +47,7 @@ Source source_of(const ImportRequest& request) {
       reject("{}: not plain text; if it is UTF-16, save it as UTF-8", each);
   }
   if (std::ranges::all_of(request.files, is_verilog)) return Source::verilog;
-  if (std::ranges::all_of(request.files, is_c)) {
+  if (std::ranges::all_of(request.files, is_c_or_cpp)) {
     const bool is_array = request.files.size() == 1 &&
                           (!request.function.empty() || find_c_functions(text).empty()) &&
                           read_c_array(file, text, request.function);
@@ -136,8 +136,8 @@ Table read(const ImportRequest& request, Source source) {
       table = table_from_dump(*dump, request);
   } else {
     const ScratchFolder scratch;
-    const Model model = source == Source::verilog ? compile_verilog_model(request, scratch)
-                                                  : compile_c_model(request, scratch);
+    const CircuitModel model = source == Source::verilog ? compile_verilog_model(request, scratch)
+                                                         : compile_c_model(request, scratch);
     table = table_from_model(model, request);
     file = model.file;
     origin = Path(file).filename().string() + model.where.substr(file.size());

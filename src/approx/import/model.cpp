@@ -16,12 +16,12 @@ constexpr uint32_t kOne = 0x3F800000;
 constexpr int kFractionWidth = 23;
 constexpr int kProbes = 2048;
 
-double shown(const Model& model, uint32_t operand) {
+double shown(const CircuitModel& model, uint32_t operand) {
   return model.is_float ? std::bit_cast<float>(operand) : static_cast<double>(operand);
 }
 
 // Runs some pairs a second time, in another order: no table stands for a circuit with a memory.
-std::vector<int64_t> run_stateless(const Model& model, std::vector<Operands> pairs) {
+std::vector<int64_t> run_stateless(const CircuitModel& model, std::vector<Operands> pairs) {
   const size_t count = pairs.size();
   const auto repeated = [&](int probe) { return rules::RandomStream{1, 0}.below(probe, count); };
   for (int probe = 0; probe < kProbes; ++probe) pairs.push_back(pairs[repeated(probe)]);
@@ -81,7 +81,7 @@ int significand_bits(const std::string& where, TableKind kind, Widths bits) {
   return bits.first - 1;
 }
 
-Table from_integer_model(const Model& model, Widths bits, const ImportRequest& request) {
+Table from_integer_model(const CircuitModel& model, Widths bits, const ImportRequest& request) {
   if (request.significand) {
     const int fraction = significand_bits(model.where, model.kind, bits);
     const auto products = run_stateless(model, all_pairs({fraction, fraction}, 1U << fraction));
@@ -114,7 +114,7 @@ double truncated(double value, int bits) {
 }
 
 // The metrics depend on the width, so the narrowest table that fits is only a suggestion.
-[[noreturn]] void ask_for_width(const Model& model) {
+[[noreturn]] void ask_for_width(const CircuitModel& model) {
   const std::vector<int64_t> full = run_stateless(model, random_pairs(kFractionWidth));
   std::string finding = "it uses more than any table holds";
   for (int bits = kMaxTableBits; bits >= 1; --bits) {
@@ -129,7 +129,7 @@ double truncated(double value, int bits) {
 }
 
 // A table drops low bits, and takes signs and exponents for granted. Does the model too?
-void probe_float_model(const Model& model, int bits, const ImportRequest& request) {
+void probe_float_model(const CircuitModel& model, int bits, const ImportRequest& request) {
   const std::vector<Operands> plain = random_pairs(bits);
   const std::vector<int64_t> plain_results = model.run(plain);
   const auto probe = [&](const std::string& what, const auto& vary) {
@@ -165,7 +165,7 @@ void probe_float_model(const Model& model, int bits, const ImportRequest& reques
         [&](uint32_t operand, uint32_t random) { return operand | (random & low_bits(bits)); });
 }
 
-Table from_float_model(const Model& model, const ImportRequest& request) {
+Table from_float_model(const CircuitModel& model, const ImportRequest& request) {
   if (model.kind != TableKind::mantissa || request.significand)
     reject("{}: a function of floats gives a mantissa table; leave out {}", model.where,
            request.significand ? "--significand" : "--kind");
@@ -188,7 +188,7 @@ Table from_float_model(const Model& model, const ImportRequest& request) {
 
 }  // namespace
 
-Table table_from_model(const Model& model, const ImportRequest& request) {
+Table table_from_model(const CircuitModel& model, const ImportRequest& request) {
   if (model.is_float || !model.bits) return from_float_model(model, request);
   return from_integer_model(model, *model.bits, request);
 }

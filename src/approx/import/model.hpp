@@ -13,7 +13,7 @@ struct Operands {
   uint32_t first, second;
 };
 
-struct Model {
+struct CircuitModel {
   std::string where;  // "mul.v: module mul(A, B)", with the first operand first
   std::string file;   // the one that defines it
   bool is_float = false;
@@ -25,10 +25,10 @@ struct Model {
 };
 
 // Both work in `scratch`, which must outlive the model, as must `request`.
-Model compile_c_model(const ImportRequest& request, const ScratchFolder& scratch);
-Model compile_verilog_model(const ImportRequest& request, const ScratchFolder& scratch);
+CircuitModel compile_c_model(const ImportRequest& request, const ScratchFolder& scratch);
+CircuitModel compile_verilog_model(const ImportRequest& request, const ScratchFolder& scratch);
 
-Table table_from_model(const Model& model, const ImportRequest& request);
+Table table_from_model(const CircuitModel& model, const ImportRequest& request);
 
 // The mantissa table of an unsigned circuit that multiplies significands, hidden bit included.
 Table significand_table(const Table& circuit, const ImportRequest& request);

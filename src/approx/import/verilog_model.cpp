@@ -68,7 +68,7 @@ std::string file_defining(const std::string& top, const ImportRequest& request) 
 }
 
 // Whole floats on every port: float32, or bfloat16, which is its upper half.
-void read_as_floats(Model& model, const ImportRequest& request) {
+void read_as_floats(CircuitModel& model, const ImportRequest& request) {
   const int unused = 32 - model.result_bits;
   const char* format = unused == 0 ? "float32" : "bfloat16";
   if (const int most = 23 - unused; request.reading.bits.value_or(Widths{}).first > most)
@@ -96,7 +96,7 @@ std::string shown(uint32_t operand, int bits, TableKind kind) {
 
 }  // namespace
 
-Model compile_verilog_model(const ImportRequest& request, const ScratchFolder& scratch) {
+CircuitModel compile_verilog_model(const ImportRequest& request, const ScratchFolder& scratch) {
   Simulator simulator(request, scratch);
   const std::vector<VerilogModule> units = find_verilog_modules(simulator.source());
   Connections ports;
@@ -109,7 +109,7 @@ Model compile_verilog_model(const ImportRequest& request, const ScratchFolder& s
   const auto& [top, first, second, result] = ports;
   simulator.build(ports);
 
-  Model model{.file = file_defining(top, request)};
+  CircuitModel model{.file = file_defining(top, request)};
   model.where =
       fmt::format("{}: {} (first {}, second {})", model.file, top, first.name, second.name);
   const std::vector<std::string> widths = simulator.simulate(model.where, {});
