@@ -2,7 +2,8 @@ project('approxnn', 'cpp',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2',
+                    'unity=on', 'unity_size=32'])
 
 cpp = meson.get_compiler('cpp')
 
@@ -41,15 +42,18 @@ json = libraries['nlohmann_json']
 dependencies = [spdlog, json, libraries['eigen3'], libraries['yaml-cpp'], libraries['zlib'],
                 libraries['libcrypto'], dependency('threads')]
 
-# Each folder adds its files to `sources`, and to `parts` any library that needs flags of its own.
-sources = []
+# Each folder lists its files in `sources`, and adds to `parts` any library that needs flags of its
+# own. A folder is compiled as one unit, which more than halves the time of a first build.
 parts = []
+as_one_unit = ['unity=on', 'unity_size=32']  # a parent project's defaults replace ours
 foreach folder : ['core', 'io', 'approx', 'backends', 'optim', 'layers', 'train', 'study', 'api']
+  sources = []
   subdir('src' / folder)
+  parts += static_library(folder, sources, include_directories: includes, pic: true,
+    dependencies: dependencies, override_options: meson.is_subproject() ? as_one_unit : [])
 endforeach
 
-internal_library = static_library('approxnn_internal', sources,
-  include_directories: includes, dependencies: dependencies, link_whole: parts, pic: true)
+internal_library = static_library('approxnn_internal', link_whole: parts, pic: true)
 internal = declare_dependency(
   link_with: internal_library, include_directories: includes, dependencies: dependencies)
 

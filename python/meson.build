@@ -11,7 +11,7 @@ nanobind_headers = declare_dependency(
                  '-isystem' + nanobind_dir / 'ext/robin_map/include'])
 nanobind = static_library('nanobind', nanobind_dir / 'src/nb_combined.cpp',
   dependencies: nanobind_headers, cpp_args: ['-fno-strict-aliasing', '-DNB_COMPACT_ASSERTIONS'],
-  override_options: ['warning_level=0', 'werror=false'], pic: true)
+  override_options: ['warning_level=0', 'werror=false', 'unity=off'], pic: true)
 
 extension = python.extension_module('_native',
   'native/jobs.cpp', 'native/module.cpp', 'native/multipliers.cpp', 'native/products.cpp',

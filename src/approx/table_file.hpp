@@ -10,6 +10,7 @@
 namespace approxnn {
 
 using Warn = std::function<void(const std::string&)>;
+inline void ignore_warning(const std::string& /*warning*/) {}
 
 // A .lut file by its extension; otherwise a raw one, whose size gives its layout.
 Table read_table(const Path& path, const Warn& warn);

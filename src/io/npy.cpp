@@ -15,7 +15,7 @@ namespace approxnn {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr uint32_t kMaxHeaderBytes = 1 << 20;
+constexpr uint32_t kMaxNpyHeaderBytes = 1 << 20;
 
 // In the order of Scalar. NumPy has no bfloat16.
 const std::vector<std::string> kTypeCodes = {"b1", "u1", "i1", "u2", "i2", "u4", "i4",
@@ -37,9 +37,9 @@ class Header {
       reject("{}: is in .npy version {}; versions 1 to 3 can be read", name_, version);
     uint32_t length = 0;
     file.read(&length, version == 1 ? 2 : 4);
-    if (length > kMaxHeaderBytes)
+    if (length > kMaxNpyHeaderBytes)
       reject("{}: a header of {} bytes is past the limit of {}", name_, with_commas(length),
-             with_commas(kMaxHeaderBytes));
+             with_commas(kMaxNpyHeaderBytes));
     text_ = file.read_text(length);
     std::erase_if(text_, [](char letter) { return letter == ' ' || letter == '\n'; });
     std::replace(text_.begin(), text_.end(), '"', '\'');

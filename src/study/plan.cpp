@@ -11,8 +11,6 @@
 namespace approxnn {
 namespace {
 
-const Warn kSilent = [](const std::string&) {};
-
 Model model_for(const StudyFile& study, size_t variant_index, size_t candidate, bool is_pretraining,
                 std::optional<int64_t> seed, const Warn& warn) {
   const Variant& variant = study.variants[variant_index];
@@ -158,8 +156,8 @@ Plan::Plan(StudyFile file, Backend& backend, const Warn& warn) : StudyFile(std::
 
 Model Plan::model_of(const Job& job) const {
   const Recipe& recipe = recipes[job.recipe];
-  Model model =
-      model_for(*this, recipe.variant, recipe.candidate, recipe.is_pretraining, job.seed, kSilent);
+  Model model = model_for(*this, recipe.variant, recipe.candidate, recipe.is_pretraining, job.seed,
+                          ignore_warning);
   if (sha256_without_seed(model) != recipe.sha256)
     throw Error(fmt::format("the table {} changed during the study; start it again to go on",
                             in_quotes(candidates[recipe.candidate].name)));

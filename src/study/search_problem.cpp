@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kMostBorrowedForValidation = 5000;
 
-const Warn kSilent = [](const std::string&) {};
-
 std::vector<Candidate> candidates_named(const std::vector<std::string>& names, const Warn& warn) {
   std::list<Setting> items;
   for (const std::string& name : names)
@@ -36,8 +34,8 @@ SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, con
       tariff(candidates, options.costs ? CostsFile(*options.costs) : CostsFile(),
              EnergyMeasure::automatic) {
   require_costs(candidates, tariff);
-  const TrainedModel trained =
-      open_trained(backend, options.run, options.init, {options.assignments, "exact"}, kSilent);
+  const TrainedModel trained = open_trained(backend, options.run, options.init,
+                                            {options.assignments, "exact"}, ignore_warning);
   exact = trained.model;
   store(trained.predictor.network().named_weights(), weights);
   for (PassProducts products : count_products(trained.predictor.network())) {
@@ -79,7 +77,7 @@ SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, con
 
   for (int i = 0; i < std::ssize(candidates); ++i)
     Predictor(backend, model_of(Assignment(layers.size(), i)), encoding)
-        .batches(*data.test, i == 0 ? warn : kSilent);
+        .batches(*data.test, i == 0 ? warn : ignore_warning);
 }
 
 double SearchProblem::energy_of(const Assignment& assignment) const {
@@ -94,7 +92,7 @@ Model SearchProblem::model_of(const Assignment& assignment) const {
   for (size_t i = 0; i < layers.size(); ++i)
     set_at(file, fmt::format("layers.{}.multiplier", layers[i].layer),
            candidates[assignment[i]].source);
-  Model model = read_model(std::move(file), {}, kSilent);
+  Model model = read_model(std::move(file), {}, ignore_warning);
   for (size_t i = 0; i < layers.size(); ++i)
     if (const Candidate& candidate = candidates[assignment[i]];
         model.layers[layers[i].layer].multipliers[kForward].sha256() !=

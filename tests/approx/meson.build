@@ -1,4 +1,4 @@
-test_sources += files(
+test_sources = files(
   'families_test.cpp',
   'multiplier_test.cpp',
   'quantization_test.cpp',

@@ -1,1 +1,1 @@
-test_sources += files('cpu_test.cpp')
+test_sources = files('cpu_test.cpp')

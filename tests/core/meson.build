@@ -1,4 +1,4 @@
-test_sources += files(
+test_sources = files(
   'autograd_test.cpp',
   'convolution_test.cpp',
   'memory_pool_test.cpp',

@@ -26,5 +26,5 @@ test_parts += static_library('cuda_tests',
   'training_test.cpp',
   include_directories: [includes, test_includes, stand_in_includes],
   dependencies: [dependencies, doctest], link_whole: stand_in,
-  cpp_args: [stand_in_args, test_args], override_options: ['optimization=0'],
+  cpp_args: [stand_in_args, test_args], override_options: quickly,
   build_by_default: false)

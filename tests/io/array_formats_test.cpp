@@ -25,19 +25,19 @@ auto read_from(const Reader& reader, const std::string& content) {
 }
 
 template <class Reader>
-doctest::String refusal(const Reader& reader, const std::string& content) {
+doctest::String refusal_by(const Reader& reader, const std::string& content) {
   return refusal_of([&] { read_from(reader, content); }).c_str();
 }
 
 template <class Reader>
 void check_only_the_whole_is_read(const Reader& reader, const std::string& content) {
-  CHECK(refusal(reader, content) == "accepted");
-  CHECK(refusal(reader, "") == Contains("data: the file is empty"));
+  CHECK(refusal_by(reader, content) == "accepted");
+  CHECK(refusal_by(reader, "") == Contains("data: the file is empty"));
   for (size_t length = 1; length < content.size(); ++length) {
     CAPTURE(length);
-    CHECK(refusal(reader, content.substr(0, length)) == Contains("cut short?"));
+    CHECK(refusal_by(reader, content.substr(0, length)) == Contains("cut short?"));
   }
-  CHECK(refusal(reader, content + "more") == Contains("data: "));
+  CHECK(refusal_by(reader, content + "more") == Contains("data: "));
 }
 
 Values values_of(const Array& array) {
@@ -145,16 +145,16 @@ TEST_CASE("npy: either byte order and either memory order") {
 
 TEST_CASE("npy: bad files") {
   check_only_the_whole_is_read(read_npy, npy("'<i2'", "(2,)", "abcd"));
-  CHECK(refusal(read_npy, "PK\3\4 and so on") == Contains(".npz"));
-  CHECK(refusal(read_npy, "1,2,3\n4,5,6\n") == Contains("numpy.save"));
-  CHECK(refusal(read_npy, "\x93NUMPY\4\0"s) == Contains("version 4"));
-  CHECK(refusal(read_npy, "\x93NUMPY\2\0\0\0\0\1"s) == Contains("past the limit"));
-  CHECK(refusal(read_npy, npy("'|O'", "(1,)", "")) == Contains("Python objects"));
-  CHECK(refusal(read_npy, npy("'<U3'", "(1,)", "")) == Contains("strings"));
-  CHECK(refusal(read_npy, npy("'<c8'", "(1,)", "")) == Contains("dtype '<c8'"));
-  CHECK(refusal(read_npy, npy("[('a', '<f4')]", "(1,)", "")) == Contains("structured"));
-  CHECK(refusal(read_npy, npy("'<f4'", "(1,", "")) == Contains("damaged"));
-  CHECK(refusal(read_npy, npy("'<f4'", "(100000, 100000)", "")) == Contains("16 GiB"));
+  CHECK(refusal_by(read_npy, "PK\3\4 and so on") == Contains(".npz"));
+  CHECK(refusal_by(read_npy, "1,2,3\n4,5,6\n") == Contains("numpy.save"));
+  CHECK(refusal_by(read_npy, "\x93NUMPY\4\0"s) == Contains("version 4"));
+  CHECK(refusal_by(read_npy, "\x93NUMPY\2\0\0\0\0\1"s) == Contains("past the limit"));
+  CHECK(refusal_by(read_npy, npy("'|O'", "(1,)", "")) == Contains("Python objects"));
+  CHECK(refusal_by(read_npy, npy("'<U3'", "(1,)", "")) == Contains("strings"));
+  CHECK(refusal_by(read_npy, npy("'<c8'", "(1,)", "")) == Contains("dtype '<c8'"));
+  CHECK(refusal_by(read_npy, npy("[('a', '<f4')]", "(1,)", "")) == Contains("structured"));
+  CHECK(refusal_by(read_npy, npy("'<f4'", "(1,", "")) == Contains("damaged"));
+  CHECK(refusal_by(read_npy, npy("'<f4'", "(100000, 100000)", "")) == Contains("16 GiB"));
 }
 
 TEST_CASE("idx: plain, gzipped, and gzipped in two members") {
@@ -179,11 +179,11 @@ TEST_CASE("idx: bad files") {
   const std::string file = "\0\0\x08\1\0\0\0\2ab"s;
   std::string wrong_checksum = gzipped(file);
   wrong_checksum[wrong_checksum.size() - 8] ^= 1;
-  CHECK(refusal(read_idx, wrong_checksum) == Contains("damaged"));
-  CHECK(refusal(read_idx, gzipped(file + "c")) == Contains("goes on after the 2 bytes"));
-  CHECK(refusal(read_idx, "<html>") == Contains("starts with '<htm'"));
-  CHECK(refusal(read_idx, gzipped("\0\0\x08\1\x7f\0\0\0"s)) == Contains("cannot hold"));
-  CHECK(refusal(read_idx, "\0\0\x08\2"s + std::string(8, '\xff')) == Contains("16 GiB"));
+  CHECK(refusal_by(read_idx, wrong_checksum) == Contains("damaged"));
+  CHECK(refusal_by(read_idx, gzipped(file + "c")) == Contains("goes on after the 2 bytes"));
+  CHECK(refusal_by(read_idx, "<html>") == Contains("starts with '<htm'"));
+  CHECK(refusal_by(read_idx, gzipped("\0\0\x08\1\x7f\0\0\0"s)) == Contains("cannot hold"));
+  CHECK(refusal_by(read_idx, "\0\0\x08\2"s + std::string(8, '\xff')) == Contains("16 GiB"));
 }
 
 TEST_CASE("safetensors: what is written reads back") {
@@ -210,7 +210,7 @@ TEST_CASE("safetensors: offsets, not names, give the order of the data") {
 
 TEST_CASE("safetensors: bad files") {
   const auto refusal_for = [](const std::string& header) {
-    return refusal(read_safetensors, safetensors(header, "xy"));
+    return refusal_by(read_safetensors, safetensors(header, "xy"));
   };
   const auto tensor = [](const std::string& type, const std::string& shape,
                          const std::string& offsets) {
@@ -230,7 +230,7 @@ TEST_CASE("safetensors: bad files") {
   CHECK(refusal_for(only("1")) == Contains("needs a dtype"));
   CHECK(refusal_for(R"({"__metadata__":{"a":1}})") == Contains("names to strings"));
   CHECK(refusal_for("{") == Contains("not a JSON object"));
-  CHECK(refusal(read_safetensors, "PK\3\4 and so on") == Contains("torch.save"));
+  CHECK(refusal_by(read_safetensors, "PK\3\4 and so on") == Contains("torch.save"));
 }
 
 TEST_CASE("cifar: batches are joined in order") {
@@ -248,10 +248,10 @@ TEST_CASE("cifar: bad files") {
   const std::string record(3073, '\1');
   const Path good = folder.write("good", record);
   const auto after_a_good_one = [&](const Path& path) { return read_cifar10({good, path}); };
-  CHECK(refusal(after_a_good_one, "") == Contains("data: the file is empty"));
-  CHECK(refusal(after_a_good_one, record.substr(1)) == Contains("data: 3,072 bytes is not"));
-  CHECK(refusal(after_a_good_one, record + '\1') == Contains("CIFAR-100"));
-  CHECK(refusal(after_a_good_one, record + std::string(3073, '\x0a')) ==
+  CHECK(refusal_by(after_a_good_one, "") == Contains("data: the file is empty"));
+  CHECK(refusal_by(after_a_good_one, record.substr(1)) == Contains("data: 3,072 bytes is not"));
+  CHECK(refusal_by(after_a_good_one, record + '\1') == Contains("CIFAR-100"));
+  CHECK(refusal_by(after_a_good_one, record + std::string(3073, '\x0a')) ==
         Contains("data: record 2 has the label 10"));
 }
 

@@ -13,12 +13,12 @@ using doctest::Contains;
 using Floats = std::vector<float>;
 using Texts = std::vector<std::string>;
 
-CsvSamples read(const std::string& text, const CsvColumns& columns = {.labels = {"y"}}) {
+CsvSamples read_text(const std::string& text, const CsvColumns& columns = {.labels = {"y"}}) {
   return read_csv(TemporaryFolder().write("t.csv", text), columns);
 }
 
 doctest::String refusal(const std::string& text, const CsvColumns& columns = {.labels = {"y"}}) {
-  return refusal_of([&] { read(text, columns); }).c_str();
+  return refusal_of([&] { read_text(text, columns); }).c_str();
 }
 
 Floats features_of(const CsvSamples& samples) {
@@ -46,7 +46,7 @@ TEST_CASE("csv: every way of saving a table gives the same samples") {
            "y,a,b\ncat,1.5,-2\ndog,0.1,4000\n",
        }) {
     CAPTURE(text);
-    const CsvSamples samples = read(text);
+    const CsvSamples samples = read_text(text);
     CHECK(samples.feature_names == Texts{"a", "b"});
     CHECK(samples.features.shape == std::vector<int64_t>{2, 2});
     CHECK(features_of(samples) == Floats{1.5, -2, 0.1F, 4000});
@@ -55,38 +55,38 @@ TEST_CASE("csv: every way of saving a table gives the same samples") {
 }
 
 TEST_CASE("csv: quoted labels keep their text, and lines are the file's own") {
-  const CsvSamples samples = read("a,y\r\n\r\n1,\"x,\r\n\"\"z\"\"\"\r\n2,café\r\n3,NA\r\n");
+  const CsvSamples samples = read_text("a,y\r\n\r\n1,\"x,\r\n\"\"z\"\"\"\r\n2,café\r\n3,NA\r\n");
   CHECK(samples.label_text == Texts{"x,\n\"z\"", "café", "NA"});
   CHECK(samples.lines == std::vector<int64_t>{3, 5, 6});
   CHECK(std::isnan(samples.label_numbers[0]));
 }
 
 TEST_CASE("csv: labels come in the order asked for") {
-  const CsvSamples samples = read("u;a;v\n0,5;1;2\n3;4;-5\n", {.labels = {"v", "u"}});
+  const CsvSamples samples = read_text("u;a;v\n0,5;1;2\n3;4;-5\n", {.labels = {"v", "u"}});
   CHECK(samples.label_numbers == std::vector<double>{2, 0.5, -5, 3});
   CHECK(features_of(samples) == Floats{1, 4});
 }
 
 TEST_CASE("csv: a model's features are found by name") {
   const CsvColumns columns{.labels = {"y"}, .skip_labels = true, .features = {"a", "b"}};
-  CHECK(features_of(read("B,y,a\n2,,1\n", columns)) == Floats{1, 2});
-  CHECK(features_of(read("a,b\n1,2\n", columns)) == Floats{1, 2});
+  CHECK(features_of(read_text("B,y,a\n2,,1\n", columns)) == Floats{1, 2});
+  CHECK(features_of(read_text("a,b\n1,2\n", columns)) == Floats{1, 2});
   CHECK(refusal("a,y\n1,2\n", columns) == Contains("t.csv:1: there is no column 'b'"));
   CHECK(refusal("a,b,c\n1,2,3\n", columns) == Contains("column 3 ('c'): is not one of"));
   CHECK(refusal("1,2\n", columns) == Contains("t.csv:1: found numbers before any header"));
 }
 
 TEST_CASE("csv: without names to find, the header is optional and no sample is lost to it") {
-  CHECK(features_of(read("1,2\n3,4\n", {})) == Floats{1, 2, 3, 4});
-  CHECK(features_of(read("Title\na,b\n1,2\n3,4\n", {})) == Floats{1, 2, 3, 4});
+  CHECK(features_of(read_text("1,2\n3,4\n", {})) == Floats{1, 2, 3, 4});
+  CHECK(features_of(read_text("Title\na,b\n1,2\n3,4\n", {})) == Floats{1, 2, 3, 4});
   CHECK(refusal("x,2\n3,4\n", {}) == Contains("t.csv:1: column 1: 'x' is not a number"));
   CHECK(refusal("0,1,2\n0.5,3,4\n", {}) == Contains("names that pandas makes up"));
   CHECK(refusal("a\n1,5\n2,5\n", {}) == Contains("t.csv:1: has fewer cells than the 2 on line 2"));
 }
 
 TEST_CASE("csv: a mark that may separate thousands needs another number to settle it") {
-  CHECK(features_of(read("a;y\n1,250;x\n0,5;x\n")) == Floats{1.25, 0.5});
-  CHECK(features_of(read("a,y\n1.250,x\n")) == Floats{1.25});
+  CHECK(features_of(read_text("a;y\n1,250;x\n0,5;x\n")) == Floats{1.25, 0.5});
+  CHECK(features_of(read_text("a,y\n1.250,x\n")) == Floats{1.25});
   CHECK(refusal("a;y\n7;x\n1,250;x\n") == Contains("t.csv:3: column 1: '1,250' is ambiguous"));
   CHECK(refusal("a;y\n1.250;x\n") == Contains("'1.250' is ambiguous"));
   CHECK(refusal("a;y\n1.250;x\n0,5;x\n") == Contains("'1.250' is ambiguous"));

@@ -1,1 +1,1 @@
-test_sources += files('placement_test.cpp')
+test_sources = files('placement_test.cpp')

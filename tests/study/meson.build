@@ -1,1 +1,1 @@
-test_sources += files('study_test.cpp')
+test_sources = files('study_test.cpp')
