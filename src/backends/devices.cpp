@@ -38,6 +38,7 @@ std::optional<int> cuda_index(const std::string& name) {
 std::vector<Device> list_devices() {
   std::vector<Device> devices = {cpu_device("cpu:avx512", "AVX-512 VBMI"),
                                  cpu_device("cpu:avx2", "AVX2 with FMA"),
+                                 cpu_device("cpu:neon", "Arm's NEON"),
                                  cpu_device("cpu:portable", ""),
                                  {"reference", true, "the rules in plain loops, on one thread"}};
   int index = 0;

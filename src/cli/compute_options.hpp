@@ -17,7 +17,7 @@ struct ComputeOptions {
   void declare_compute_flags(const Command& command) {
     command.option(
         "--device", device,
-        "auto (default), cpu, cpu:avx512, cpu:avx2, cpu:portable, reference or cuda[:N]");
+        "auto (default), cpu, cpu:avx512, cpu:avx2, cpu:neon, cpu:portable, reference or cuda[:N]");
     command.option("--threads", threads, "CPU threads (default: one for each core)");
     command.flag("--json", json, "Print one JSON object");
   }

@@ -66,6 +66,8 @@ std::vector<const InstructionSet*> usable_instruction_sets() {
   if (avx512 && __builtin_cpu_supports("avx512bf16")) sets.push_back(&kAvx512Bf16);
   if (avx512) sets.push_back(&kAvx512);
   if (avx2) sets.push_back(&kAvx2);
+#elif defined(__aarch64__)
+  sets.push_back(&kNeon);
 #endif
   sets.push_back(&kPortable);
   return sets;

@@ -75,8 +75,9 @@ struct InstructionSet {
   Kernel narrow_table, wide_table, trunc, mitchell;  // narrow is up to 7 bits
 };
 
-extern const InstructionSet kPortable, kAvx2, kAvx512, kAvx512Bf16;
+extern const InstructionSet kPortable, kAvx2, kAvx512, kAvx512Bf16, kNeon;
 
+ExponentRange pack_terms_portable(const Block& block, int bits, const Terms& terms);
 void transpose_portable(const Block& block, float* to, int64_t to_stride);
 void transpose_avx2(const Block& block, float* to, int64_t to_stride);
 

@@ -39,4 +39,6 @@ if host_machine.cpu_family() == 'x86_64'
     parts += static_library(name, kernel[0], cpp_args: kernel[1], include_directories: includes,
       pic: true)
   endforeach
+elif host_machine.cpu_family() == 'aarch64'
+  sources += files('neon.cpp')
 endif

@@ -16,7 +16,9 @@ struct Portable {
   }
 };
 
-ExponentRange pack_terms(const Block& block, int bits, const Terms& terms) {
+}  // namespace
+
+ExponentRange pack_terms_portable(const Block& block, int bits, const Terms& terms) {
   int count = 0;
   for (int row = 0; row < block.rows; ++row) {
     for (uint32_t k = 0; k < static_cast<uint32_t>(block.columns); ++k) {
@@ -30,8 +32,6 @@ ExponentRange pack_terms(const Block& block, int bits, const Terms& terms) {
   return scan({terms.scales, 0, 1, count}, 0, [](int, int, uint32_t) {});
 }
 
-}  // namespace
-
 void transpose_portable(const Block& block, float* to, int64_t to_stride) {
   for (int column = 0; column < block.columns; ++column)
     for (int row = 0; row < block.rows; ++row)
@@ -40,7 +40,7 @@ void transpose_portable(const Block& block, float* to, int64_t to_stride) {
 
 constinit const InstructionSet kPortable{"cpu:portable",
                                          0,
-                                         pack_terms,
+                                         pack_terms_portable,
                                          transpose_portable,
                                          TableKernel<Portable>::describe("portable"),
                                          TableKernel<Portable>::describe("portable"),
