@@ -36,7 +36,7 @@ std::optional<int> cuda_index(const std::string& name) {
 }  // namespace
 
 std::vector<Device> list_devices() {
-  std::vector<Device> devices = {cpu_device("cpu:avx512", "AVX-512 VBMI"),
+  std::vector<Device> devices = {cpu_device("cpu:avx512", "AVX-512"),
                                  cpu_device("cpu:avx2", "AVX2 with FMA"),
                                  cpu_device("cpu:neon", "Arm's NEON"),
                                  cpu_device("cpu:portable", ""),

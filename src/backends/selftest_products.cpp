@@ -203,6 +203,28 @@ class ProductCheck {
     }
   }
 
+  // Combinations that the lists above leave out. Every choice follows from the seed.
+  void check_at_random(uint64_t seed) {
+    auto pick = [random = rules::RandomStream{seed, 1}, i = 0](int count) mutable {
+      return static_cast<int>(random.below(i++, count));
+    };
+    if (const int kind = pick(8); kind < 5)
+      use(CircuitKind::mantissa_table, 1 + pick(9));
+    else if (kind < 7)
+      use(kind == 5 ? CircuitKind::trunc_formula : CircuitKind::mitchell_formula, 12 + pick(12));
+    else
+      use_integers(1 + pick(8), -128, 9, seed % 2 == 0);
+    const auto extent = [&] { return 1 + pick(2 << pick(8)); };
+    const auto layout = [&] { return static_cast<Layout>(pick(3)); };
+    check({extent(),
+           extent(),
+           extent(),
+           pick(2) == 0 ? kOrdinary : kAwkward[pick(std::size(kAwkward))],
+           {layout(), layout(), layout()},
+           pick(3),
+           pick(2) == 0});
+  }
+
  private:
   Backend& backend_;
   std::vector<CaseResult>& results_;
@@ -242,6 +264,7 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
       check.check({.m = 300, .n = 29, .k = 19, .batch = 2});
       check.check({.m = 13, .n = 310, .k = 67, .sparse_second = true});
     }
+  for (uint64_t seed = 0; seed < 100; ++seed) check.check_at_random(seed);
   return results;
 }
 

@@ -8,8 +8,8 @@ namespace {
 
 TEST_CASE("every instruction set computes as the reference does, alone and in threads") {
   const auto sets = cpu::usable_instruction_sets();
-  if (sets.size() < 4)
-    MESSAGE("skipped: this processor runs only ", sets.size(), " of the 4 CPU kernels");
+  if (sets.size() < 5)
+    MESSAGE("skipped: this processor runs only ", sets.size(), " of x86's 5 kernels");
   for (const cpu::InstructionSet* instructions : sets)
     for (const int threads : {1, 3}) {
       const auto results = compare_with_reference(*cpu::make_cpu_backend(*instructions, threads));

@@ -8,6 +8,7 @@
 #include <immintrin.h>
 
 #include "backends/cpu/direct_kernels.hpp"
+#include "backends/cpu/term_loop.hpp"
 #include "backends/cpu/x86_machine.hpp"
 
 namespace approxnn::cpu {
@@ -150,41 +151,25 @@ ExponentRange pack_panel(const Block& block, const KernelCircuit& circuit, void*
   return tracker.range();
 }
 
-template <int Units, bool Fused>
-void accumulate_rows(const PanelProduct& product) {
-  const Terms terms = product.terms;
-  const auto* panel = static_cast<const __m256i*>(product.panel);
-  float* stored = product.sums;
-  int64_t term = 0;
-  for (int row = 0, rows = product.rows; row < rows; ++row, stored += Units * kUnit) {
-    const int end = terms.ends[row];
-    if (term == end) continue;
-    __m256 sums[2 * Units];
-#pragma GCC unroll 8
-    for (int v = 0; v < 2 * Units; ++v) sums[v] = _mm256_load_ps(stored + 8 * v);
-    for (; term < end; ++term) {
-      const __m256 scale = _mm256_broadcast_ss(terms.scales + term);
-      const __m256i* products = panel + size_t{terms.places[term]} * kUnits;
-#pragma GCC unroll 8
-      for (int v = 0; v < 2 * Units; ++v) {
-        const __m256i pairs = products[v / 2];
-        const __m256 unscaled = _mm256_castsi256_ps(v % 2 == 0 ? _mm256_slli_epi32(pairs, 16)
-                                                               : pairs & splat(0xFFFF0000));
-        sums[v] = Fused ? _mm256_fmadd_ps(unscaled, scale, sums[v]) : sums[v] + unscaled * scale;
-      }
-    }
-#pragma GCC unroll 8
-    for (int v = 0; v < 2 * Units; ++v) _mm256_store_ps(stored + 8 * v, sums[v]);
-  }
-}
+struct Step : Avx2 {
+  static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
+  const __m256i* panel;
 
-template <int Units = kUnits>
-void accumulate(const PanelProduct& product) {
-  if constexpr (Units > 1)
-    if (product.columns <= (Units - 1) * kUnit) return accumulate<Units - 1>(product);
-  const Avx2::FlushToZero flush;
-  (product.may_fuse ? accumulate_rows<Units, true> : accumulate_rows<Units, false>)(product);
-}
+  explicit Step(const PanelProduct& product) : panel(static_cast<const __m256i*>(product.panel)) {}
+
+  template <int Units, bool Fused>
+  [[gnu::always_inline]] void add(Floats* sums, size_t place, float term_scale) const {
+    const __m256 scale = _mm256_set1_ps(term_scale);
+    const __m256i* products = panel + place * kUnits;
+#pragma GCC unroll 8
+    for (int v = 0; v < 2 * Units; ++v) {
+      const __m256i pairs = products[v / 2];
+      const __m256 unscaled = _mm256_castsi256_ps(v % 2 == 0 ? _mm256_slli_epi32(pairs, 16)
+                                                             : pairs & splat(0xFFFF0000));
+      sums[v] = Fused ? _mm256_fmadd_ps(unscaled, scale, sums[v]) : sums[v] + unscaled * scale;
+    }
+  }
+};
 
 }  // namespace
 
@@ -222,7 +207,7 @@ constinit const InstructionSet kAvx2{
     pack_terms,
     transpose_avx2,
     {"avx2", 4, kDepth, kUnit, kUnits, 128, sizeof(__m256i) * kDepth * 128 * kUnits, 16.0F, 0.11F,
-     pack_panel, accumulate<>},
+     pack_panel, accumulate_terms<Step>},
     TableKernel<Avx2>::describe("avx2 wide"),
     TruncKernel<Avx2>::describe("avx2 formula"),
     MitchellKernel<Avx2>::describe("avx2 formula")};

@@ -3,53 +3,11 @@
 // A 7-bit table row is 128 bytes, so one two-register permutation looks up 64 products. They are
 // assembled as bfloat16, which holds them exactly. With BF16, a dot product against (scale, 0) or
 // (0, scale) widens, scales and adds 16 of them: nine instructions for 64 products, else thirteen.
-#include <immintrin.h>
-
-#include "backends/cpu/direct_kernels.hpp"
-#include "backends/cpu/x86_machine.hpp"
+#include "backends/cpu/avx512_machine.hpp"
+#include "backends/cpu/term_loop.hpp"
 
 namespace approxnn::cpu {
 namespace {
-
-__m512i splat(uint32_t word) { return _mm512_set1_epi32(static_cast<int>(word)); }
-
-// 32 entries of a wide table's row. A permutation covers 6 bits of an index; each further bit
-// chooses between two halves.
-template <int Bits>
-[[gnu::always_inline]] inline __m512i wide_entries(const __m512i* row, __m512i indices) {
-  if constexpr (Bits == 6)
-    return _mm512_permutex2var_epi16(row[0], indices, row[1]);
-  else
-    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, splat(0x10001 << (Bits - 1))),
-                                   wide_entries<Bits - 1>(row, indices),
-                                   wide_entries<Bits - 1>(row + (1 << (Bits - 6)), indices));
-}
-
-template <int Bits = 8>
-void look_up_wide(const __m512i* row, int bits, const __m512i* fractions, __m512i* entries,
-                  int vectors) {
-  if constexpr (Bits < 11)
-    if (bits > Bits) return look_up_wide<Bits + 1>(row, bits, fractions, entries, vectors);
-  for (int v = 0; v < vectors; v += 2) {
-    const int next = v + 1 < vectors ? v + 1 : v;
-    const __m512i words =
-        wide_entries<Bits>(row, fractions[v] | _mm512_slli_epi32(fractions[next], 16));
-    entries[v] = words & splat(0xFFFF);
-    entries[next] = _mm512_srli_epi32(words, 16);
-  }
-}
-
-struct Avx512 : X86Machine {
-  static constexpr int kLanes = 16;
-  using Floats = float __attribute__((vector_size(64)));
-
-  static void look_up(const uint16_t* row, int bits, const uint32_t* fractions, uint32_t* entries,
-                      int count) {
-    look_up_wide(reinterpret_cast<const __m512i*>(row), bits,
-                 reinterpret_cast<const __m512i*>(fractions), reinterpret_cast<__m512i*>(entries),
-                 count / kLanes);
-  }
-};
 
 // 5 units take 20 of the 32 registers as accumulators; 32 rows of them, 30 KB, stay in L1.
 constexpr int kUnit = 64, kUnits = 5, kDepth = 32;
@@ -59,42 +17,6 @@ constexpr int kUnit = 64, kUnits = 5, kDepth = 32;
 struct Unit {
   __m512i fractions, exponents_plus_255[2];
 };
-
-// Zeros past the first `count`.
-__m512i load_first(const float* values, int count) {
-  const auto lanes = static_cast<__mmask16>(count >= 16 ? 0xFFFF
-                                            : count > 0 ? (1 << count) - 1
-                                                        : 0);
-  return _mm512_maskz_loadu_epi32(lanes, values);
-}
-
-ExponentRange pack_terms(const Block& block, int bits, const Terms& packed) {
-  const Terms terms = packed;
-  const __m512i dropped = splat(23 - bits);
-  const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-  __m512i lowest = splat(~0U), highest = splat(0);
-  int count = 0;
-  for (int row = 0, rows = block.rows, depth = block.columns; row < rows; ++row) {
-    const float* values = block.data + row * block.stride;
-    __m512i panel_rows = _mm512_slli_epi32(lanes, 23);
-    for (int k = 0; k < depth; k += 16) {
-      const __m512i words = load_first(values + k, depth - k);
-      const __m512i exponents = words & splat(rules::kExponentBits);
-      lowest = _mm512_min_epu32(lowest, _mm512_sub_epi32(exponents, splat(1)));
-      highest = _mm512_max_epu32(highest, exponents);
-      const __mmask16 nonzero = _mm512_test_epi32_mask(exponents, exponents);
-      const __m512i places =
-          _mm512_srlv_epi32(panel_rows | (words & splat(rules::kFractionBits)), dropped);
-      _mm512_storeu_si512(terms.scales + count, _mm512_maskz_compress_epi32(
-                                                    nonzero, words & splat(~rules::kFractionBits)));
-      _mm512_storeu_si512(terms.places + count, _mm512_maskz_compress_epi32(nonzero, places));
-      count += __builtin_popcount(nonzero);
-      panel_rows = _mm512_add_epi32(panel_rows, splat(16 << 23));
-    }
-    terms.ends[row] = count;
-  }
-  return exponent_range(_mm512_reduce_min_epu32(lowest), _mm512_reduce_max_epu32(highest));
-}
 
 ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/, void* panel) {
   auto* unit = static_cast<Unit*>(panel);
@@ -143,58 +65,37 @@ template <bool Fused>
                : _mm512_add_ps(sum, _mm512_mul_ps(unscaled, scale));
 }
 
-template <int Units, bool Fused>
-void accumulate_rows(const PanelProduct& product) {
-  const Terms terms = product.terms;
-  const auto* table = static_cast<const __m512i*>(product.circuit.by_term);
-  const auto* panel = static_cast<const Unit*>(product.panel);
-  float* stored = product.sums;
-  int64_t term = 0;
-  for (int row = 0, rows = product.rows; row < rows; ++row, stored += Units * kUnit) {
-    const int end = terms.ends[row];
-    if (term == end) continue;
-    __m512 sums[4 * Units];
-#pragma GCC unroll 20
-    for (int v = 0; v < 4 * Units; ++v) sums[v] = _mm512_load_ps(stored + 16 * v);
-    for (; term < end; ++term) {
-      const size_t place = terms.places[term];
-      const __m512i low_half = table[place % 128 * 2], high_half = table[place % 128 * 2 + 1];
-      const Unit* units = panel + place / 128 * Units;
-      const __m512 scale = _mm512_set1_ps(terms.scales[term]);
-#pragma GCC unroll 5
-      for (int u = 0; u < Units; ++u) {
-        const __m512i entries = _mm512_permutex2var_epi8(low_half, units[u].fractions, high_half);
-        const __m512i products[2] = {
-            _mm512_subs_epu16(units[u].exponents_plus_255[0], entries & splat(0x00FF00FF)),
-            _mm512_subs_epu16(units[u].exponents_plus_255[1], _mm512_srli_epi16(entries, 8))};
-#pragma GCC unroll 4
-        for (int v = 0; v < 4; ++v)
-          sums[4 * u + v] = add_scaled<Fused>(sums[4 * u + v], products[v / 2], v % 2 == 1, scale);
-      }
-    }
-#pragma GCC unroll 20
-    for (int v = 0; v < 4 * Units; ++v) _mm512_store_ps(stored + 16 * v, sums[v]);
-  }
-}
+struct Step : Avx512 {
+  static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
+  const __m512i* table;
+  const Unit* panel;
 
-template <int Units = kUnits>
-void accumulate(const PanelProduct& product) {
-  if constexpr (Units > 1)
-    if (product.columns <= (Units - 1) * kUnit) return accumulate<Units - 1>(product);
-  const Avx512::FlushToZero flush;
-  (product.may_fuse ? accumulate_rows<Units, true> : accumulate_rows<Units, false>)(product);
-}
+  explicit Step(const PanelProduct& product)
+      : table(static_cast<const __m512i*>(product.circuit.by_term)),
+        panel(static_cast<const Unit*>(product.panel)) {}
+
+  template <int Units, bool Fused>
+  [[gnu::always_inline]] void add(Floats* sums, size_t place, float term_scale) const {
+    const __m512i low_half = table[place % 128 * 2], high_half = table[place % 128 * 2 + 1];
+    const Unit* units = panel + place / 128 * Units;
+    const __m512 scale = _mm512_set1_ps(term_scale);
+#pragma GCC unroll 5
+    for (int u = 0; u < Units; ++u) {
+      const __m512i entries = _mm512_permutex2var_epi8(low_half, units[u].fractions, high_half);
+      const __m512i products[2] = {
+          _mm512_subs_epu16(units[u].exponents_plus_255[0], entries & splat(0x00FF00FF)),
+          _mm512_subs_epu16(units[u].exponents_plus_255[1], _mm512_srli_epi16(entries, 8))};
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v)
+        sums[4 * u + v] = add_scaled<Fused>(sums[4 * u + v], products[v / 2], v % 2 == 1, scale);
+    }
+  }
+};
 
 constexpr InstructionSet describe(const char* kernel) {
-  return {"cpu:avx512",
-          512,
-          pack_terms,
-          transpose_avx2,
-          {kernel, 7, kDepth, kUnit, kUnits, kDepth, sizeof(Unit) * kDepth * kUnits, 0.2F, 0.06F,
-           pack_panel, accumulate<>},
-          TableKernel<Avx512>::describe("avx512 wide"),
-          TruncKernel<Avx512>::describe("avx512 formula"),
-          MitchellKernel<Avx512>::describe("avx512 formula")};
+  return avx512_with({kernel, 7, kDepth, kUnit, kUnits, kDepth, sizeof(Unit) * kDepth * kUnits,
+                      0.2F, 0.06F, pack_panel, accumulate_terms<Step>},
+                     true);
 }
 
 }  // namespace

@@ -60,11 +60,12 @@ std::vector<const InstructionSet*> usable_instruction_sets() {
   std::vector<const InstructionSet*> sets;
 #ifdef __x86_64__
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512vbmi") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
-  if (avx512 && __builtin_cpu_supports("avx512bf16")) sets.push_back(&kAvx512Bf16);
-  if (avx512) sets.push_back(&kAvx512);
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const bool vbmi = avx512 && __builtin_cpu_supports("avx512vbmi");
+  if (vbmi && __builtin_cpu_supports("avx512bf16")) sets.push_back(&kAvx512Bf16);
+  if (vbmi) sets.push_back(&kAvx512);
+  if (avx512) sets.push_back(&kAvx512Bw);
   if (avx2) sets.push_back(&kAvx2);
 #elif defined(__aarch64__)
   sets.push_back(&kNeon);

@@ -109,7 +109,7 @@ IntegerCircuit::IntegerCircuit(const CircuitView& view, const InstructionSet& in
                                Backend& memory) {
   const auto [least, most] = std::minmax_element(view.entries, view.entries + (1 << 2 * view.bits));
   const bool is_narrow = view.bits <= 8 && *most - *least < 65536;
-  const bool in_planes = is_narrow && instructions.vector_bits == 512;
+  const bool in_planes = is_narrow && instructions.permutes_bytes;
 #ifdef __x86_64__
   if (instructions.vector_bits >= 256)
     kernels_.push_back(in_planes ? &kIntegerAvx512 : is_narrow ? &kIntegerAvx2 : &kWideIntegerAvx2);

@@ -73,9 +73,10 @@ struct InstructionSet {
   // to[column * to_stride + row] = the block's [row][column]
   void (*transpose)(const Block& block, float* to, int64_t to_stride);
   Kernel narrow_table, wide_table, trunc, mitchell;  // narrow is up to 7 bits
+  bool permutes_bytes = false;                       // VBMI, which the AVX-512 integer kernel needs
 };
 
-extern const InstructionSet kPortable, kAvx2, kAvx512, kAvx512Bf16, kNeon;
+extern const InstructionSet kPortable, kAvx2, kAvx512Bw, kAvx512, kAvx512Bf16, kNeon;
 
 ExponentRange pack_terms_portable(const Block& block, int bits, const Terms& terms);
 void transpose_portable(const Block& block, float* to, int64_t to_stride);

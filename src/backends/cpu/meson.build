@@ -24,17 +24,19 @@ endif
 
 avx2_flags = ['-mavx2', '-mfma']
 if host_machine.cpu_family() == 'x86_64'
-  avx512_flags = avx2_flags + ['-mavx512vbmi', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  avx512_flags = avx2_flags + ['-mavx512bw', '-mavx512dq', '-mavx512vl']
   if cpp.get_id() == 'gcc'
     # GCC's own intrinsics pass a deliberately undefined vector, and it then warns of that.
     avx512_flags += ['-Wno-uninitialized', '-Wno-maybe-uninitialized']
   endif
+  vbmi_flags = avx512_flags + ['-mavx512vbmi']
   foreach name, kernel : {
     'avx2': ['avx2.cpp', avx2_flags],
-    'avx512': ['avx512.cpp', avx512_flags],
-    'avx512_bf16': ['avx512.cpp', avx512_flags + ['-mavx512bf16', '-DAPPROXNN_BF16']],
+    'avx512_bw': ['avx512_bw.cpp', avx512_flags],
+    'avx512': ['avx512.cpp', vbmi_flags],
+    'avx512_bf16': ['avx512.cpp', vbmi_flags + ['-mavx512bf16', '-DAPPROXNN_BF16']],
     'integer_avx2': ['integer_avx2.cpp', avx2_flags],
-    'integer_avx512': ['integer_avx512.cpp', avx512_flags],
+    'integer_avx512': ['integer_avx512.cpp', vbmi_flags],
   }
     parts += static_library(name, kernel[0], cpp_args: kernel[1], include_directories: includes,
       pic: true)

@@ -5,6 +5,7 @@
 #include <arm_neon.h>
 
 #include "backends/cpu/direct_kernels.hpp"
+#include "backends/cpu/term_loop.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -54,56 +55,40 @@ ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/, v
       });
 }
 
-template <int Units, bool Fused>
-void accumulate_rows(const PanelProduct& product) {
-  const Terms terms = product.terms;
-  const auto* table = static_cast<const uint8_t*>(product.circuit.by_term);
-  const auto* panel = static_cast<const Unit*>(product.panel);
-  float* stored = product.sums;
-  int64_t term = 0;
-  for (int row = 0, rows = product.rows; row < rows; ++row, stored += Units * kUnit) {
-    const int end = terms.ends[row];
-    if (term == end) continue;
-    float32x4_t sums[4 * Units];
-#pragma GCC unroll 12
-    for (int v = 0; v < 4 * Units; ++v) sums[v] = vld1q_f32(stored + 4 * v);
-    for (; term < end; ++term) {
-      const size_t place = terms.places[term];
-      const uint8x16x4_t low_half = vld1q_u8_x4(table + place % 128 * 128);
-      const uint8x16x4_t high_half = vld1q_u8_x4(table + place % 128 * 128 + 64);
-      const Unit* units = panel + place / 128 * Units;
-      const float scale = terms.scales[term];
+struct Step : Neon {
+  static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
+  const uint8_t* table;
+  const Unit* panel;
+
+  explicit Step(const PanelProduct& product)
+      : table(static_cast<const uint8_t*>(product.circuit.by_term)),
+        panel(static_cast<const Unit*>(product.panel)) {}
+
+  template <int Units, bool Fused>
+  [[gnu::always_inline]] void add(Floats* sums, size_t place, float scale) const {
+    const uint8x16x4_t low_half = vld1q_u8_x4(table + place % 128 * 128);
+    const uint8x16x4_t high_half = vld1q_u8_x4(table + place % 128 * 128 + 64);
+    const Unit* units = panel + place / 128 * Units;
 #pragma GCC unroll 3
-      for (int u = 0; u < Units; ++u) {
-        // An index past 63 finds nothing in its half.
-        const uint8x16_t fractions = vld1q_u8(units[u].fractions);
-        const uint8x16_t entries =
-            vqtbl4q_u8(low_half, fractions) | vqtbl4q_u8(high_half, fractions ^ 64);
-        const uint16x8_t products[2] = {
-            vqsubq_u16(vld1q_u16(units[u].exponents_plus_255), vmovl_u8(vget_low_u8(entries))),
-            vqsubq_u16(vld1q_u16(units[u].exponents_plus_255 + 8), vmovl_high_u8(entries))};
+    for (int u = 0; u < Units; ++u) {
+      // An index past 63 finds nothing in its half.
+      const uint8x16_t fractions = vld1q_u8(units[u].fractions);
+      const uint8x16_t entries =
+          vqtbl4q_u8(low_half, fractions) | vqtbl4q_u8(high_half, fractions ^ 64);
+      const uint16x8_t products[2] = {
+          vqsubq_u16(vld1q_u16(units[u].exponents_plus_255), vmovl_u8(vget_low_u8(entries))),
+          vqsubq_u16(vld1q_u16(units[u].exponents_plus_255 + 8), vmovl_high_u8(entries))};
 #pragma GCC unroll 4
-        for (int v = 0; v < 4; ++v) {
-          const float32x4_t unscaled =
-              vreinterpretq_f32_u32(v % 2 == 0 ? vshll_n_u16(vget_low_u16(products[v / 2]), 16)
-                                               : vshll_high_n_u16(products[v / 2], 16));
-          float32x4_t& sum = sums[4 * u + v];
-          sum = Fused ? vfmaq_n_f32(sum, unscaled, scale) : sum + unscaled * scale;
-        }
+      for (int v = 0; v < 4; ++v) {
+        const float32x4_t unscaled =
+            vreinterpretq_f32_u32(v % 2 == 0 ? vshll_n_u16(vget_low_u16(products[v / 2]), 16)
+                                             : vshll_high_n_u16(products[v / 2], 16));
+        Floats& sum = sums[4 * u + v];
+        sum = Fused ? vfmaq_n_f32(sum, unscaled, scale) : sum + unscaled * scale;
       }
     }
-#pragma GCC unroll 12
-    for (int v = 0; v < 4 * Units; ++v) vst1q_f32(stored + 4 * v, sums[v]);
   }
-}
-
-template <int Units = kUnits>
-void accumulate(const PanelProduct& product) {
-  if constexpr (Units > 1)
-    if (product.columns <= (Units - 1) * kUnit) return accumulate<Units - 1>(product);
-  const Neon::FlushToZero flush;
-  (product.may_fuse ? accumulate_rows<Units, true> : accumulate_rows<Units, false>)(product);
-}
+};
 
 }  // namespace
 
@@ -113,7 +98,7 @@ constinit const InstructionSet kNeon{
     pack_terms_portable,
     transpose_portable,
     {"neon", 7, kDepth, kUnit, kUnits, 4 * kDepth, sizeof(Unit) * kDepth* kUnits, 3.0F, 0.4F,
-     pack_panel, accumulate<>},
+     pack_panel, accumulate_terms<Step>},
     TableKernel<Neon>::describe("neon wide"),
     TruncKernel<Neon>::describe("neon formula"),
     MitchellKernel<Neon>::describe("neon formula")};
