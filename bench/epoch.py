@@ -4,19 +4,18 @@ Needs PyTorch and Fashion-MNIST. The two take turns, so that noise falls on both
 """
 
 import argparse
+import contextlib
 import gzip
-import json
 import statistics
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
+from timed_run import ROOT, Cost, train
 
-ROOT = Path(__file__).resolve().parents[1]
 BATCH = 128
 
 
@@ -72,17 +71,23 @@ def pytorch_epochs(options: argparse.Namespace) -> Callable[[], list[float]]:
     return run
 
 
-def our_epochs(options: argparse.Namespace) -> tuple[list[float], float]:
-    """Each epoch's seconds, checkpoint included, and the peak memory in MB."""
-    with tempfile.TemporaryDirectory() as folder:
-        model = ROOT / f"models/{options.model}.yaml"
-        command = [options.approxnn, "train", model, "--out", folder, "--json"]
-        command += ["--threads", str(options.threads), "--device", options.device]
-        command += ["--set", f"training.epochs={options.epochs}"]
-        done = subprocess.run(
-            ["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True
-        )
-    return json.loads(done.stdout)["epoch_seconds"], int(done.stderr.split()[-1]) / 1024
+def our_epochs(options: argparse.Namespace) -> Cost:
+    return train(
+        options.approxnn,
+        ROOT / f"models/{options.model}.yaml",
+        *("--threads", str(options.threads), "--device", options.device),
+        *("--set", f"training.epochs={options.epochs}"),
+    )
+
+
+@contextlib.contextmanager
+def busy_programs(count: int) -> Iterator[None]:
+    programs = [subprocess.Popen(["yes"], stdout=subprocess.DEVNULL) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for program in programs:
+            program.kill()
 
 
 def main() -> None:
@@ -94,16 +99,18 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--busy", type=int, default=0, help="other programs that hold a core")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     run_pytorch = pytorch_epochs(options)
 
     ours, theirs, peak = [], [], 0.0
-    for _ in range(options.rounds):
-        seconds, megabytes = our_epochs(options)
-        ours.append(seconds)
-        peak = max(peak, megabytes)
-        theirs.append(run_pytorch())
+    with busy_programs(options.busy):
+        for _ in range(options.rounds):
+            cost = our_epochs(options)
+            ours.append(cost.epoch_seconds)
+            peak = max(peak, cost.megabytes)
+            theirs.append(run_pytorch())
     for name, pick in (("best", min), ("median", statistics.median)):
         a, b = (pick([epoch for run in runs for epoch in run]) for runs in (ours, theirs))
         print(f"{name} epoch: approxnn {a:.3f} s, PyTorch {b:.3f} s, time ratio {a / b:.2f}")

@@ -1,4 +1,5 @@
-// Times the table product on one thread beside oneDNN's float32 product and a plain table loop.
+// Times the table product on one thread beside oneDNN's float32 product and a plain table loop,
+// and on two threads beside one.
 // Usage: products [DEVICE]
 #include <algorithm>
 #include <chrono>
@@ -100,6 +101,21 @@ void compare_widths(Backend& backend) {
     compare("128x300x784", formula, first, second, out);
 }
 
+void compare_threads(const std::string& device) {
+  constexpr int64_t kSide = 1024;
+  const std::unique_ptr<Backend> backends[] = {open_device(device, 1), open_device(device, 2)};
+  std::vector<Work> contenders;
+  for (const auto& backend : backends)
+    contenders.emplace_back(
+        [product = Multiplier::load("mbm:7", {}, {}).on(*backend),
+         first = random_matrix(*backend, {kSide, kSide}, 1),
+         second = random_matrix(*backend, {kSide, kSide}, 2),
+         out = Tensor(*backend, {kSide, kSide})] { product.into(out, first, second); });
+  const std::vector<double> seconds = best_seconds(contenders);
+  fmt::print("{0}x{0}x{0} on two threads: {1:.2f} times the speed of one\n", kSide,
+             seconds[0] / seconds[1]);
+}
+
 }  // namespace
 }  // namespace approxnn
 
@@ -115,6 +131,7 @@ int main(int count, char** arguments) try {
   compare_passes(*backend, 784, 300);
   compare_passes(*backend, 100, 10);
   compare_widths(*backend);
+  compare_threads(backend->name());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

@@ -4,28 +4,19 @@ Needs Open MPI and Fashion-MNIST. The two take turns, so that noise falls on bot
 """
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from timed_run import ROOT, train
 
 
 def epoch_seconds(options: argparse.Namespace, ranks: int) -> list[float]:
-    """Scoring the test data and writing the checkpoint are included."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [options.approxnn, "train", options.model, "--out", folder, "--json"]
-        command += ["--threads", "1", "--set", f"training.epochs={options.epochs}"]
-        if ranks > 1:
-            command = ["mpirun", "-n", str(ranks), *command]
-            command += ["--set", f"training.parallel={options.mode}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return list(json.loads(done.stdout)["epoch_seconds"])
+    flags = ["--threads", "1", "--set", f"training.epochs={options.epochs}"]
+    launcher = []
+    if ranks > 1:
+        launcher = ["mpirun", "-n", str(ranks)]
+        flags += ["--set", f"training.parallel={options.mode}"]
+    return train(options.approxnn, options.model, *flags, launcher=launcher).epoch_seconds
 
 
 def main() -> None:
