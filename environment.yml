@@ -21,3 +21,4 @@ dependencies:
   - doctest
   - numpy
   - pytest
+  - pytest-xdist

@@ -9,12 +9,12 @@ logs=$build/test-logs
 rm -rf "$logs" && mkdir "$logs"
 
 python=python3
-"$python" -c 'import pytest, numpy' 2>/dev/null || python=/usr/bin/python3 # Debian's packages
+"$python" -c 'import pytest, xdist, numpy' 2>/dev/null || python=/usr/bin/python3 # Debian's packages
 
 "$build/tests/unit_tests" >"$logs/unit" 2>&1 &
 unit=$!
-APPROXNN=$build/approxnn "$python" -m pytest -q -rfEs -p no:cacheprovider tests/cli "$@" |
-  tee "$logs/command"
+APPROXNN=$build/approxnn "$python" -m pytest -q -rfEs -p no:cacheprovider tests/cli \
+  -n auto --maxprocesses 4 --dist loadfile "$@" | tee "$logs/command"
 command_status=$?
 wait "$unit"
 unit_status=$?
