@@ -153,14 +153,11 @@ ExponentRange pack_panel(const Block& block, const KernelCircuit& circuit, void*
 
 struct Step : Avx2 {
   static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
-  const __m256i* panel;
-
-  explicit Step(const PanelProduct& product) : panel(static_cast<const __m256i*>(product.panel)) {}
 
   template <int Units, bool Fused>
-  [[gnu::always_inline]] void add(Floats* sums, size_t place, float term_scale) const {
-    const __m256 scale = _mm256_set1_ps(term_scale);
-    const __m256i* products = panel + place * kUnits;
+  [[gnu::always_inline]] static void add(Floats* sums, const Term& term) {
+    const __m256 scale = _mm256_set1_ps(term.scale);
+    const __m256i* products = static_cast<const __m256i*>(term.panel) + term.place * kUnits;
 #pragma GCC unroll 8
     for (int v = 0; v < 2 * Units; ++v) {
       const __m256i pairs = products[v / 2];

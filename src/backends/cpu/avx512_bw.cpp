@@ -41,18 +41,12 @@ ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/, v
 
 struct Step : Avx512 {
   static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
-  const __m512i* table;
-  const Unit* panel;
-
-  explicit Step(const PanelProduct& product)
-      : table(static_cast<const __m512i*>(product.circuit.by_term)),
-        panel(static_cast<const Unit*>(product.panel)) {}
 
   template <int Units, bool Fused>
-  [[gnu::always_inline]] void add(Floats* sums, size_t place, float term_scale) const {
-    const __m512i low_half = table[place % 128 * 2], high_half = table[place % 128 * 2 + 1];
-    const Unit* units = panel + place / 128 * Units;
-    const __m512 scale = _mm512_set1_ps(term_scale);
+  [[gnu::always_inline]] static void add(Floats* sums, const Term& term) {
+    const __m512i low_half = term.table_row<__m512i>()[0], high_half = term.table_row<__m512i>()[1];
+    const Unit* units = term.panel_row<Unit>(Units);
+    const __m512 scale = _mm512_set1_ps(term.scale);
 #pragma GCC unroll 20
     for (int u = 0; u < Units; ++u) {
       const __m512i entries = _mm512_shuffle_epi8(

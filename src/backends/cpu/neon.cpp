@@ -57,18 +57,12 @@ ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/, v
 
 struct Step : Neon {
   static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits;
-  const uint8_t* table;
-  const Unit* panel;
-
-  explicit Step(const PanelProduct& product)
-      : table(static_cast<const uint8_t*>(product.circuit.by_term)),
-        panel(static_cast<const Unit*>(product.panel)) {}
 
   template <int Units, bool Fused>
-  [[gnu::always_inline]] void add(Floats* sums, size_t place, float scale) const {
-    const uint8x16x4_t low_half = vld1q_u8_x4(table + place % 128 * 128);
-    const uint8x16x4_t high_half = vld1q_u8_x4(table + place % 128 * 128 + 64);
-    const Unit* units = panel + place / 128 * Units;
+  [[gnu::always_inline]] static void add(Floats* sums, const Term& term) {
+    const uint8x16x4_t low_half = vld1q_u8_x4(term.table_row<uint8_t>());
+    const uint8x16x4_t high_half = vld1q_u8_x4(term.table_row<uint8_t>() + 64);
+    const Unit* units = term.panel_row<Unit>(Units);
 #pragma GCC unroll 3
     for (int u = 0; u < Units; ++u) {
       // An index past 63 finds nothing in its half.
@@ -84,7 +78,7 @@ struct Step : Neon {
             vreinterpretq_f32_u32(v % 2 == 0 ? vshll_n_u16(vget_low_u16(products[v / 2]), 16)
                                              : vshll_high_n_u16(products[v / 2], 16));
         Floats& sum = sums[4 * u + v];
-        sum = Fused ? vfmaq_n_f32(sum, unscaled, scale) : sum + unscaled * scale;
+        sum = Fused ? vfmaq_n_f32(sum, unscaled, term.scale) : sum + unscaled * term.scale;
       }
     }
   }
