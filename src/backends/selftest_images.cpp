@@ -48,6 +48,7 @@ std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend) {
   const ImageCase cases[] = {{{1, 1, 1, 1}, {}},
                              {{2, 3, 4, 5}, {}},
                              {{3, 2, 9, 21}, {{3, 3}, {1, 1}, {1, 1}}},
+                             {{37, 2, 14, 14}, {{5, 5}}},  // several parts for each thread
                              {{2, 2, 9, 11}, {{2, 2}, {2, 2}}},
                              {{3, 2, 23, 37}, {{2, 3}, {3, 3}}},
                              {{2, 1, 11, 12}, {{3, 2}, {2, 3}, {4, 0}}},

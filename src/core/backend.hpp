@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -45,6 +46,14 @@ class Backend {
 
   // Calls the operation once for each cell of its grid, in any order.
   virtual void run(const Operation& operation) = 0;
+
+  // How many tasks side_by_side works on at once.
+  virtual int threads() const { return 1; }
+  // Calls task(0) to task(count - 1), in any order. What a task asks of the back end is then done
+  // by its own thread, so that its tensors stay in that core's cache.
+  virtual void side_by_side(int count, const std::function<void(int)>& task) {
+    for (int index = 0; index < count; ++index) task(index);
+  }
 };
 
 }  // namespace approxnn

@@ -43,16 +43,11 @@ class Convolution {
         filters_(weight.shape()[0]),
         depth_(x.shape()[1] * slides.offsets()),
         positions_(slides.positions()),
-        weight_(reshaped(weight, {filters_, depth_})) {
-    // A CPU is fastest while the patches stay in its caches, and a GPU with few launches.
-    const int64_t budget = backend_.shares_host_memory() ? 1 << 19 : 1 << 25;
-    const int64_t per_image = std::max({depth_ * positions_, filters_ * positions_, int64_t{1}});
-    images_at_once_ = std::max<int64_t>(1, budget / per_image);
-  }
+        weight_(reshaped(weight, {filters_, depth_})) {}
 
   Tensor forward(const Tensor& bias, const Product& product) const {
     Tensor y(backend_, {x_.shape()[0], filters_, slides_.down.positions, slides_.across.positions});
-    in_parts(images_at_once_, [&](int64_t first, int64_t images) {
+    in_parts(cut(x_.shape()[0]), [&](int64_t /*part*/, int64_t first, int64_t images) {
       const Tensor sums(backend_, {filters_, images * positions_});
       product.into(transposed(sums), transposed(patches(first, images)), transposed(weight_));
       backend_.run(op::AddFilterBias{{images * filters_, positions_},
@@ -70,24 +65,31 @@ class Convolution {
     Tensor dw = Tensor::filled(backend_, weight_.shape(), 0);
     // An exact product may sum in any order, so it takes all of a part's images in one sum.
     const bool by_image = !product.is_exact();
-    const int64_t most_sums = std::max<int64_t>(1, (1 << 24) / std::max<int64_t>(1, dw.size()));
-    in_parts(by_image ? std::min(images_at_once_, most_sums) : images_at_once_,
-             [&](int64_t first, int64_t images) {
-               const int64_t count = by_image ? images : 1, terms = images * positions_ / count;
-               const Tensor inputs = reshaped(patches(first, images), {depth_, count, terms});
-               const Tensor gradients =
-                   by_image ? rows_of(dy, first, images) : by_filter(dy, first, images);
-               const Tensor sums(backend_, {count, filters_, depth_});
-               product.into(transposed(sums), with_first_axes_swapped(inputs),
-                            transposed(reshaped(gradients, {count, filters_, terms})));
-               backend_.run(op::AddRows{op::flat(dw.size()), count, sums.data(), dw.data()});
-             });
+    const int64_t batch = x_.shape()[0], room = backend_.shares_host_memory() ? 1 << 21 : 1 << 24;
+    const int64_t most_sums = std::max<int64_t>(1, room / std::max<int64_t>(1, dw.size()));
+    // Sums wait in `sums` until they can be added in order, so a long batch takes several rounds.
+    const int64_t most_images = by_image ? most_sums : most_sums * images_within(kPartInCache);
+    for (int64_t start = 0; start < batch; start += most_images) {
+      const Cut round = cut(std::min(most_images, batch - start));
+      const int64_t all_sums = by_image ? round.images : round.parts;
+      const Tensor sums(backend_, {all_sums, filters_, depth_});
+      in_parts(round, [&](int64_t part, int64_t first, int64_t images) {
+        const int64_t count = by_image ? images : 1, terms = images * positions_ / count;
+        const Tensor inputs = reshaped(patches(start + first, images), {depth_, count, terms});
+        const Tensor gradients =
+            by_image ? rows_of(dy, start + first, images) : by_filter(dy, start + first, images);
+        product.into(transposed(rows_of(sums, by_image ? first : part, count)),
+                     with_first_axes_swapped(inputs),
+                     transposed(reshaped(gradients, {count, filters_, terms})));
+      });
+      backend_.run(op::AddRows{op::flat(dw.size()), all_sums, sums.data(), dw.data()});
+    }
     return dw;
   }
 
   Tensor input_gradient(const Tensor& dy, const Product& product) const {
     Tensor dx(backend_, x_.shape());
-    in_parts(images_at_once_, [&](int64_t first, int64_t images) {
+    in_parts(cut(x_.shape()[0]), [&](int64_t /*part*/, int64_t first, int64_t images) {
       const Tensor sums(backend_, {depth_, images * positions_});
       product.into(sums, transposed(weight_), by_filter(dy, first, images));
       backend_.run(op::Fold<op::FromPatches>{{images * x_.shape()[1], slides_.pixels()},
@@ -110,11 +112,44 @@ class Convolution {
   }
 
  private:
+  // Floats in a part's patches or sums: to stay in a core's L2 cache, in the shared cache, and to
+  // keep a GPU's launches few.
+  static constexpr int64_t kPartInCache = 1 << 16, kPartInSharedCache = 1 << 19,
+                           kPartOnGpu = 1 << 25;
+
+  struct Cut {
+    int64_t images, parts;
+    bool side_by_side;  // each part on one thread; otherwise all threads on each part in turn
+  };
+
+  int64_t floats_per_image() const {
+    return std::max({depth_ * positions_, filters_ * positions_, int64_t{1}});
+  }
+  int64_t images_within(int64_t floats) const {
+    return std::max<int64_t>(1, floats / floats_per_image());
+  }
+
+  Cut cut(int64_t images) const {
+    const auto divide_up = [](int64_t count, int64_t by) { return (count + by - 1) / by; };
+    if (!backend_.shares_host_memory())
+      return {images, divide_up(images, images_within(kPartOnGpu)), false};
+    // Each part packs the weights anew, which only small ones repay.
+    const int64_t threads = backend_.threads();
+    if (images < threads || weight_.size() > kPartInCache ||
+        floats_per_image() > kPartInSharedCache)
+      return {images, divide_up(images, images_within(kPartInSharedCache)), false};
+    const int64_t each = divide_up(images, threads * images_within(kPartInCache));
+    return {images, std::min(images, threads * each), true};
+  }
+
   template <class Visit>
-  void in_parts(int64_t most, const Visit& visit) const {
-    const int64_t batch = x_.shape()[0], parts = (batch + most - 1) / most;
-    for (int64_t part = 0; part < parts; ++part)
-      visit(batch * part / parts, batch * (part + 1) / parts - batch * part / parts);
+  void in_parts(const Cut& cut, const Visit& visit) const {
+    const auto visit_part = [&](int64_t part) {
+      const int64_t first = cut.images * part / cut.parts;
+      visit(part, first, cut.images * (part + 1) / cut.parts - first);
+    };
+    if (cut.side_by_side) return backend_.side_by_side(static_cast<int>(cut.parts), visit_part);
+    for (int64_t part = 0; part < cut.parts; ++part) visit_part(part);
   }
 
   op::Patches layout(int64_t images) const { return {int(x_.shape()[1]), int(images)}; }
@@ -138,7 +173,7 @@ class Convolution {
   Backend& backend_;
   Tensor x_;
   op::Slides slides_;
-  int64_t filters_, depth_, positions_, images_at_once_;
+  int64_t filters_, depth_, positions_;
   Tensor weight_;
 };
 

@@ -11,6 +11,7 @@ namespace approxnn {
 class Product {
  public:
   // Computes the float32 `out` in its own way, with the help of the product that it wraps.
+  // Several threads may call it at once.
   using Wrapper = std::function<void(const Product& wrapped, const Tensor& out, const Tensor& first,
                                      const Tensor& second)>;
 

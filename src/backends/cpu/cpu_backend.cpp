@@ -48,6 +48,11 @@ class CpuBackend final : public HostBackend {
     run_cells(operation, instructions_.vector_bits, threads_);
   }
 
+  int threads() const override { return threads_.size(); }
+  void side_by_side(int count, const std::function<void(int)>& task) override {
+    threads_.run(count, [&](int index, int /*thread*/) { task(index); });
+  }
+
  private:
   InstructionSet instructions_;
   ThreadPool threads_;

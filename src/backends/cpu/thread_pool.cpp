@@ -9,6 +9,16 @@
 #include "core/float_mode.hpp"
 
 namespace approxnn::cpu {
+namespace {
+
+// The pool whose task this thread has claimed, if any, and its number there.
+struct Claim {
+  const ThreadPool* pool = nullptr;
+  int thread = 0;
+};
+thread_local Claim claim;
+
+}  // namespace
 
 int usable_cores() {
 #ifdef __linux__
@@ -26,11 +36,13 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
+int ThreadPool::size() const { return claim.pool == this ? 1 : size_; }
+
 void ThreadPool::run(int tasks, const Task& task) {
-  const int helpers = std::min(tasks, size_) - 1;
+  const int helpers = std::min(tasks, size()) - 1;
   if (helpers <= 0) {
     const StandardFloatMode mode;
-    for (int index = 0; index < tasks; ++index) task(index, 0);
+    for (int index = 0; index < tasks; ++index) task(index, claim.pool == this ? claim.thread : 0);
     return;
   }
   if (team_ == nullptr)
@@ -63,6 +75,7 @@ void ThreadPool::run_on_workers(int helpers) {
 }
 
 void ThreadPool::claim_tasks(int thread) {
+  const Claim outer = std::exchange(claim, {this, thread});
   for (int left = unclaimed_; left > 0; left = unclaimed_) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
     try {
@@ -74,6 +87,7 @@ void ThreadPool::claim_tasks(int thread) {
     }
     --unfinished_;
   }
+  claim = outer;
 }
 
 void ThreadPool::work(int thread) {

@@ -20,7 +20,7 @@ using Team = void (*)(void (*body)(void*), void* data, unsigned threads, unsigne
 // step when another program has a thread's core: the others do its share.
 class ThreadPool {
  public:
-  // `thread` is below size(), and no two tasks run with the same one at once.
+  // `thread` is below the number of threads, and no two tasks run with the same one at once.
   using Task = std::function<void(int task, int thread)>;
 
   // With a team, the pool starts no threads of its own.
@@ -29,7 +29,8 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  int size() const { return size_; }
+  // 1 within a task that shares the pool with others: its own calls of run() stay on its thread.
+  int size() const;
 
   // Returns when all are done. Each runs in the standard floating-point mode.
   void run(int tasks, const Task& task);

@@ -121,6 +121,29 @@ APPROXNN_RULE void loop(const op::Pool pool, const Region region) {
       });
 }
 
+// Adds `source` from position `first` on. As in copy_rows the last vector overlaps, so it is worked
+// out before the others change what it reads.
+template <int Vector, class Source>
+APPROXNN_RULE void add_to_rows(float* sums, int64_t pitch, int rows, int count, const Source source,
+                               int first, int source_pitch) {
+  if constexpr (Vector > 1)
+    if (count < Vector)
+      return add_to_rows<Vector / 2>(sums, pitch, rows, count, source, first, source_pitch);
+  const int last = count - Vector;
+  for (int y = 0; y < rows; ++y, sums += pitch, first += source_pitch) {
+    float ending[Vector];
+#pragma omp simd simdlen(Vector)
+    for (int x = 0; x < Vector; ++x)
+      ending[x] = rules::add_product(sums[last + x], source(first + last + x));
+    for (int at = 0; at < last; at += Vector) {
+#pragma omp simd simdlen(Vector)
+      for (int x = 0; x < Vector; ++x)
+        sums[at + x] = rules::add_product(sums[at + x], source(first + at + x));
+    }
+    memcpy(sums + last, ending, sizeof ending);
+  }
+}
+
 template <class Source>
 APPROXNN_RULE void fold_by_offsets(const op::Fold<Source> fold, const Region region) {
   const auto [down, across] = fold.slides;
@@ -131,18 +154,18 @@ APPROXNN_RULE void fold_by_offsets(const op::Fold<Source> fold, const Region reg
       for (int j = 0; j < across.kernel; ++j) {
         const Inside ys(down, i), xs(across, j);
         const Source source = fold.source.from(fold.slides, plane, i * across.kernel + j);
-        for (int y = 0; y < ys.count && xs.count > 0; ++y) {
-          float* sums = out + (ys.pixel + y * down.stride) * across.extent + xs.pixel;
-          const int first = (ys.first + y) * across.positions + xs.first, stride = across.stride;
-          if (stride == 1) {
-#pragma omp simd simdlen(8)
-            for (int x = 0; x < xs.count; ++x)
-              sums[x] = rules::add_product(sums[x], source(first + x));
-          } else {
-            for (int x = 0; x < xs.count; ++x)
-              sums[x * stride] = rules::add_product(sums[x * stride], source(first + x));
-          }
-        }
+        if (ys.count * xs.count == 0) continue;
+        float* sums = out + ys.pixel * across.extent + xs.pixel;
+        const int first = ys.first * across.positions + xs.first;
+        const int64_t pitch = int64_t{down.stride} * across.extent;
+        if (across.stride == 1)
+          add_to_rows<8>(sums, pitch, ys.count, xs.count, source, first, across.positions);
+        else
+          for (int y = 0; y < ys.count; ++y)
+            for (int x = 0; x < xs.count; ++x) {
+              float& sum = sums[y * pitch + x * across.stride];
+              sum = rules::add_product(sum, source(first + y * across.positions + x));
+            }
       }
   }
 }
