@@ -1,6 +1,7 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,30 +18,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinishedPrefix = ".approxnn-unfinished-";
 
-// Reports errno, as bad input unless the disk is to blame.
-[[noreturn]] void fail_to_write(const Path& path) {
-  const int cause = errno;
+// Reports an errno, as bad input unless the disk is to blame.
+[[noreturn]] void fail_to(const char* be, const Path& path, int cause) {
   const std::string message =
-      fmt::format("{}: cannot be written: {}", path.string(), std::strerror(cause));
+      fmt::format("{}: cannot be {}: {}", path.string(), be, std::strerror(cause));
   if (cause == ENOSPC || cause == EDQUOT || cause == EIO || cause == EFBIG || cause == EPIPE)
     throw Error(message);
   throw InputError(message);
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
+[[noreturn]] void fail_to_write(const Path& path) { fail_to("written", path, errno); }
 
 void write_parts(int descriptor, const Path& path, const std::vector<std::string_view>& parts) {
   for (std::string_view part : parts)
@@ -114,6 +101,14 @@ class Replacement {
   Descriptor file_;
 };
 
+int open_to_lock(const Path& folder, const std::string& file) {
+  create_folder(folder);
+  const int number = open((folder / file).c_str(),
+                          (file.empty() ? O_RDONLY : O_WRONLY | O_CREAT) | O_CLOEXEC, 0666);
+  if (number < 0) fail_to_write(folder);
+  return number;
+}
+
 }  // namespace
 
 std::string read_file(const Path& path, int64_t limit) {
@@ -160,6 +155,24 @@ void remove_unfinished_writes(const Path& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
     if (entry.path().filename().string().starts_with(kUnfinishedPrefix))
       fs::remove(entry.path(), ignored);
+}
+
+void create_folder(const Path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail_to("made a folder", path, error.value());
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+FolderLock::FolderLock(const Path& folder, const std::string& file)
+    : held_(open_to_lock(folder, file)) {
+  // Some cluster file systems have no locks; the work goes on there without one.
+  if (flock(held_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    reject("{}: another run is writing here; wait for it, or choose another --out",
+           folder.string());
 }
 
 std::string extension_of(const Path& path) { return lower_case(path.extension().string()); }

@@ -30,6 +30,34 @@ void require_writable(const Path& path);
 // Deletes the temporary files that a killed write_atomically left in `folder`.
 void remove_unfinished_writes(const Path& folder);
 
+// With any folders above it. Fails as write_atomically does.
+void create_folder(const Path& path);
+
+// An open file's number, or -1. It is closed with this.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Keeps other writers out of a folder while it lives, or its process does.
+class FolderLock {
+ public:
+  // Creates the folder, and throws an InputError if it is locked. With `file`, that is created in
+  // it and locked instead, which also reaches the other hosts of a network file system.
+  explicit FolderLock(const Path& folder, const std::string& file = "");
+
+ private:
+  Descriptor held_;
+};
+
 // ".npy" for "X.NPY"
 std::string extension_of(const Path& path);
 

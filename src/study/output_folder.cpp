@@ -1,44 +1,40 @@
 #include "study/output_folder.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cstring>
 #include <regex>
 
 #include "core/message.hpp"
 
 namespace approxnn {
+namespace {
+
+// The name of the file that marks the folder as `kind`'s, if it may become so.
+std::string mark_for(const Path& path, const std::string& kind,
+                     const std::vector<std::string>& names) {
+  if (path.empty()) reject("--out: is empty; name a folder");
+  std::string mark = ".approxnn-" + kind;
+  if (std::error_code unreadable; !exists(path / mark, unreadable))
+    for (const std::string& name : names)
+      if (exists(path / name, unreadable))
+        reject("{}: holds {}, which '{}' did not write and would replace; choose another --out",
+               path.string(), name, kind);
+  return mark;
+}
+
+}  // namespace
 
 OutputFolder::OutputFolder(Path path, const std::string& kind,
                            const std::vector<std::string>& names)
-    : path_(std::move(path)) {
-  if (path_.empty()) reject("--out: is empty; name a folder");
-  const Path mark = place(".approxnn-" + kind);
-  if (std::error_code unreadable; !exists(mark, unreadable))
-    for (const std::string& name : names)
-      if (exists(path_ / name, unreadable))
-        reject("{}: holds {}, which '{}' did not write and would replace; choose another --out",
-               path_.string(), name, kind);
-  lock_ = open(mark.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (lock_ < 0) reject("{}: cannot be written: {}", path_.string(), std::strerror(errno));
-  // Some cluster file systems have no locks; the work goes on there without one.
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(lock_);
-    reject("{}: another '{}' is writing here; wait for it, or choose another --out", path_.string(),
-           kind);
-  }
+    : path_(std::move(path)),
+      mark_(mark_for(path_, kind, names)),
+      from_other_kinds_(path_),
+      from_other_hosts_(path_, mark_) {
+  remove_unfinished_writes(path_);
+  for (const std::string& name : names) remove_unfinished_writes(path_ / name);
 }
-
-OutputFolder::~OutputFolder() { close(lock_); }
 
 Path OutputFolder::place(const Path& name) const {
   Path file = path_ / name;
-  std::error_code error;
-  create_directories(file.parent_path(), error);
-  if (error)
-    reject("{}: cannot be made a folder: {}", file.parent_path().string(), error.message());
+  create_folder(file.parent_path());
   return file;
 }
 

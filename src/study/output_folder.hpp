@@ -10,9 +10,6 @@ class OutputFolder {
  public:
   // Creates the folder. `names` are the files and folders that will be written in it.
   OutputFolder(Path path, const std::string& kind, const std::vector<std::string>& names);
-  ~OutputFolder();
-  OutputFolder(const OutputFolder&) = delete;
-  OutputFolder& operator=(const OutputFolder&) = delete;
 
   const Path& path() const { return path_; }
   // `name` may start with a folder, which is made if need be.
@@ -25,7 +22,8 @@ class OutputFolder {
 
  private:
   Path path_;
-  int lock_;
+  std::string mark_;
+  FolderLock from_other_kinds_, from_other_hosts_;
 };
 
 }  // namespace approxnn

@@ -186,6 +186,10 @@ SearchResult run_search(const SearchOptions& options, const Warn& warn,
   if (options.budget < problem.space().multipliers || options.budget > kMaxSearchBudget)
     reject("--budget: found {}; give from {}, one for each multiplier, to {}", options.budget,
            problem.space().multipliers, with_commas(kMaxSearchBudget));
+  // Weights would mark an unfinished run as finished.
+  if (std::error_code unreadable; exists(options.out / kCheckpointFile, unreadable))
+    reject("{}: holds a run, whose weights 'search' would replace; choose another --out",
+           options.out.string());
   const OutputFolder folder(options.out, "search",
                             {"front.csv", "front.tex", "scored.csv", "choice-1.yaml", "tables",
                              kWeightsFile, kReportFile, kFiguresFolder});

@@ -120,7 +120,8 @@ class Sweep {
       return !stopping;
     };
     if (!exists(folder / kCheckpointFile)) remove_all(folder);
-    create_directories(folder);
+    create_folder(folder);
+    remove_unfinished_writes(folder);
 
     FinishedRun run;
     Outcome& outcome = run.outcome;

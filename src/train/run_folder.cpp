@@ -1,11 +1,5 @@
 #include "train/run_folder.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cstring>
-
 #include "core/message.hpp"
 #include "train/scaling_note.hpp"
 #include "train/stored_tensors.hpp"
@@ -19,12 +13,6 @@ constexpr std::string_view kModelHeading = "# The model of this run, as approxnn
 bool holds(const Path& folder, const char* name) {
   std::error_code unreadable;
   return exists(folder / name, unreadable);
-}
-
-void create_folder(const Path& path) {
-  std::error_code error;
-  create_directories(path, error);
-  if (error) reject("{}: cannot be made a folder: {}", path.string(), error.message());
 }
 
 std::string cell(double value) { return std::isnan(value) ? "" : fmt::format("{}", value); }
@@ -46,23 +34,9 @@ void RunFolder::require_usable(const Path& path, bool resume) {
       reject("{}: a run would overwrite {}; choose another --out", path.string(), name);
 }
 
-RunFolder::RunFolder(Path path, bool resume) : path_(std::move(path)) {
-  create_folder(path_);
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (lock_ < 0) reject("{}: cannot be opened: {}", path_.string(), std::strerror(errno));
-  try {
-    // Some cluster file systems have no locks; a run goes on there without one.
-    if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      reject("{}: another run is writing here; wait for it, or choose another --out",
-             path_.string());
-    require_usable(path_, resume);
-  } catch (...) {
-    close(lock_);
-    throw;
-  }
+RunFolder::RunFolder(Path path, bool resume) : path_(std::move(path)), lock_(path_) {
+  require_usable(path_, resume);
 }
-
-RunFolder::~RunFolder() { close(lock_); }
 
 bool RunFolder::has_checkpoint() const { return holds(path_, kCheckpointFile); }
 bool RunFolder::is_finished() const { return holds(path_, kWeightsFile); }

@@ -19,9 +19,6 @@ class RunFolder {
  public:
   // Creates the folder, and changes nothing in it. One that holds a run is refused unless `resume`.
   RunFolder(Path path, bool resume);
-  ~RunFolder();
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
 
   // Throws what the constructor would for the files that are there, so that it can come early.
   static void require_usable(const Path& path, bool resume);
@@ -40,7 +37,7 @@ class RunFolder {
   void save_metrics(const Trainer& trainer) const;
 
   Path path_;
-  int lock_;
+  FolderLock lock_;
 };
 
 }  // namespace approxnn
