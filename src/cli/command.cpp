@@ -112,7 +112,8 @@ int run_command_line(int argc, char** argv, const std::function<void(const Comma
     declare({app, status});
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return error.get_exit_code() == 0 ? app.exit(error) : fail(explain(app, error), kBadInput);
+    if (error.get_exit_code() != 0) return fail(explain(app, error), kBadInput);
+    app.exit(error);  // prints the help or the version
   } catch (const InputError& error) {
     return fail(error.what(), kBadInput);
   } catch (const DivergedError& error) {
@@ -124,7 +125,9 @@ int run_command_line(int argc, char** argv, const std::function<void(const Comma
   } catch (const std::exception& error) {
     return fail(error.what(), kFailed);
   }
-  if (std::fflush(stdout) != 0) return fail("the result could not be written", kFailed);
+  // A stream that isn't fully buffered failed earlier, and has nothing left to flush.
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    return fail("the result could not be written to standard output", kFailed);
   return status;
 }
 
