@@ -80,6 +80,11 @@ class Planner {
     if (!plan_.rows.empty() && metric != plan_.metric)
       reject("{}: vary: one model is judged by {} and another by {}; make them two studies",
              plan_.name, plan_.metric.name(), metric.name());
+    if (plan_.init && !data.test)
+      warn_(fmt::format(
+          "{}: init: the scores are of validation samples, which those weights were trained on "
+          "unless they had the same seed and data.validation; give data.test",
+          plan_.name));
     plan_.metric = metric;
   }
 
@@ -162,6 +167,12 @@ Model Plan::model_of(const Job& job) const {
     throw Error(fmt::format("the table {} changed during the study; start it again to go on",
                             in_quotes(candidates[recipe.candidate].name)));
   return model;
+}
+
+void Plan::require_same_init() const {
+  if (init && content_sha256(read_weights(*init)) != init_sha256)
+    throw Error(
+        fmt::format("{}: changed during the study; start it again to go on", init->string()));
 }
 
 std::string Plan::name_of(const Job& job) const {

@@ -40,6 +40,8 @@ struct Plan : StudyFile {
   Plan(StudyFile file, Backend& backend, const Warn& warn);
 
   Model model_of(const Job& job) const;
+  // Each run reads `init` anew, and its key has the hash of the first reading.
+  void require_same_init() const;
   // "mbm:7, seed 1"
   std::string name_of(const Job& job) const;
   const Recipe& recipe(size_t variant, size_t candidate) const {

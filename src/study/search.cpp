@@ -7,6 +7,7 @@
 #include "study/report/sections.hpp"
 #include "train/run.hpp"
 #include "train/run_folder.hpp"
+#include "train/scaling_note.hpp"
 #include "train/stored_tensors.hpp"
 
 namespace approxnn {
@@ -59,7 +60,8 @@ class Findings {
 
   void write_choices(const OutputFolder& folder) const {
     folder.remove_matching(".", R"(choice-\d+\.yaml)");
-    write_sealed(folder.place(kWeightsFile), problem_.weights, "weights");
+    write_sealed(folder.place(kWeightsFile), with_scaling_noted(problem_.weights, problem_.exact),
+                 "weights");
     for (size_t i = 0; i < front_.size(); ++i) {
       const Model model = problem_.model_of(front_[i]);
       for (const auto& [name, multiplier] : model.tables) multiplier.save(folder.place(name));
@@ -166,8 +168,7 @@ std::string notes_on(const SearchProblem& problem, const SearchResult& result, i
   return fmt::format(
       "{} assignments were scored{}, on {} {}. The test data had no part in the selection.\n"
       "{} The figures are for one sample's inference in the approx_ layers; relative is against "
-      "the dearest "
-      "multiplier in all of them.",
+      "the dearest multiplier in all of them.",
       with_commas(static_cast<int64_t>(result.scored)),
       result.is_exhaustive ? ", which is all"
                            : fmt::format(" of {:.6g}, with seed {}", problem.space().size(), seed),

@@ -4,6 +4,8 @@
 
 #include "core/random.hpp"
 #include "train/run.hpp"
+#include "train/run_folder.hpp"
+#include "train/scaling_note.hpp"
 #include "train/stored_tensors.hpp"
 
 namespace approxnn {
@@ -27,6 +29,12 @@ void require_costs(const std::vector<Candidate>& candidates, const Tariff& tarif
            join(names));
 }
 
+// Holding samples out after training doesn't make them unseen.
+bool splits_as_trained(const Model& model, const Path& run) {
+  const Model own = read_model(read_yaml(run / kModelFile), {{}, "exact"}, ignore_warning);
+  return model.data.validation == own.data.validation && model.training.seed == own.training.seed;
+}
+
 }  // namespace
 
 SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, const Warn& warn)
@@ -37,6 +45,8 @@ SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, con
   const TrainedModel trained = open_trained(backend, options.run, options.init,
                                             {options.assignments, "exact"}, ignore_warning);
   exact = trained.model;
+  const Path weights_file = options.init.value_or(options.run / kWeightsFile);
+  warn_of_other_scaling(read_weights(weights_file), weights_file, exact, warn);
   store(trained.predictor.network().named_weights(), weights);
   for (PassProducts products : count_products(trained.predictor.network())) {
     products.is_exact = false;
@@ -58,12 +68,7 @@ SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, con
       encoding.names.features != own.names.features || encoding.mean != own.mean)
     reject("{}: is not the data that the run was trained on", data.train.source);
 
-  // Holding samples out after training doesn't make them unseen.
-  is_held_out = !validation_rows.empty() &&
-                std::ranges::none_of(options.assignments, [&](const std::string& assignment) {
-                  return !options.init && (lower_case(assignment).starts_with("data.validation") ||
-                                           lower_case(assignment).starts_with("training.seed"));
-                });
+  is_held_out = !validation_rows.empty() && (options.init || splits_as_trained(exact, options.run));
   if (validation_rows.empty()) {
     validation_rows = training_rows;
     shuffle(validation_rows, random_stream(exact.training.seed, Purpose::validation_split));

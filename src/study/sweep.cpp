@@ -149,6 +149,7 @@ class Sweep {
   }
 
   std::optional<Path> starting_weights(const Job& job) const {
+    plan_.require_same_init();
     if (!job.starts_from) return plan_.init;
     if (!outcome_of(*job.starts_from).divergence.empty())
       throw DivergedError("the exact training that it starts from diverged");
