@@ -149,8 +149,7 @@ std::pair<Records, Records> study(const nb::object& given, const Path& out) {
       .out = out,
       .devices = {[&](int threads) { return open_device(request.device, threads); },
                   request.threads > 0 ? request.threads : cpu::usable_cores()},
-      .program = "approxnn " APPROXNN_VERSION,
-      .command = "approxnn.study() in Python"};
+      .provenance = {"approxnn " APPROXNN_VERSION, "approxnn.study() in Python"}};
   Interrupts interrupts;
   StudyResult result = run_study(std::move(file), options,
                                  {.warn = warn, .on_progress = [&](double) { interrupts(); }});

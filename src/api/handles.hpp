@@ -51,7 +51,7 @@ inline const Variable& inner(const Tensor& handle) { return Access::state(handle
 approxnn::Shape inner(const Shape& shape);
 
 inline Warn or_ignored(const OnWarning& on_warning) {
-  return on_warning ? on_warning : [](const std::string&) {};
+  return on_warning ? on_warning : ignore_warning;
 }
 
 // Every public function that can fail runs in here: in the standard floating-point mode, and with

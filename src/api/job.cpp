@@ -81,20 +81,16 @@ TrainedModel open_job(Backend& backend, Job job, const Array* like,
   Model model = read(job, false, false);
   if (!job.init)
     reject("{}: is a model without weights; give them as init, or name a run's folder", model.name);
+  if (const DataSettings& data = model.data; data.own || data.train || !data.name.empty())
+    return open_model_file(backend, std::move(model), *job.init, job.warn);
   const TensorFile weights = read_weights(*job.init);
   warn_of_other_scaling(weights, *job.init, model, job.warn);
-  if (const DataSettings& data = model.data; data.own || data.train || !data.name.empty()) {
-    Predictor predictor =
-        with_weights(backend, model, load_dataset(data, model.loss), weights, job.init->string());
-    return {std::move(model), std::move(predictor)};
-  }
   Predictor predictor(backend, model, encoding_for(model, like));
   load_weights(predictor.network(), weights, job.init->string());
   if (predictor.needs_calibration())
     reject(
         "{}: an integer table needs the training data, to calibrate its ranges; name it or pass it",
         model.name);
-  calibrate_if_needed(predictor, model);
   return {std::move(model), std::move(predictor)};
 }
 

@@ -14,7 +14,6 @@
 namespace approxnn::cli {
 namespace {
 
-constexpr const char* kRunHelp = "A run's folder, or a model file with --init";
 constexpr const char* kCostsHelp = "A CSV file with name and power_mw, and perhaps delay_ns";
 
 struct InspectArguments : ModelOptions {
@@ -84,7 +83,6 @@ int search(const SearchArguments& arguments) {
   options.devices = devices_of(arguments);
   options.provenance = {kProgram, arguments.command()};
 
-  constexpr int64_t kTicks = 1'000'000;
   ProgressBar bar(0, kTicks);
   const SearchResult result = run_search(
       options,

@@ -96,7 +96,6 @@ int predict(const InferenceOptions& options) {
 }  // namespace
 
 void add_inference_commands(const Command& approxnn) {
-  constexpr const char* kRunHelp = "A run's folder, or a model file with --init";
   const auto options = std::make_shared<InferenceOptions>();
   const Command scoring = approxnn.subcommand("eval", "Score a trained model on its test data",
                                               "approxnn eval runs/first --multiplier mitchell:3");

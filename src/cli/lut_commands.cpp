@@ -7,6 +7,7 @@
 #include "approx/vectors.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/output_file.hpp"
 #include "core/message.hpp"
 
 namespace approxnn::cli {
@@ -51,9 +52,7 @@ void add_vectors(const Command& lut) {
   command.flag("--json", flags->json, "Print one JSON object");
   command.action([flags] {
     const Multiplier multiplier = Multiplier::load(flags->multiplier, {}, log_warning);
-    if (std::error_code missing;
-        std::filesystem::equivalent(flags->out, flags->multiplier, missing))
-      reject("--out: {} is the table itself; name another file", in_quotes(flags->out));
+    require_out_is_none_of(flags->out, {flags->multiplier}, "the table itself");
     const Vectors vectors =
         make_vectors(multiplier, {flags->count, flags->length, static_cast<uint64_t>(flags->seed)});
     write_atomically(flags->out, {vectors.text});

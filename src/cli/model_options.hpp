@@ -5,6 +5,8 @@
 
 namespace approxnn::cli {
 
+constexpr const char* kRunHelp = "A run's folder, or a model file with --init";
+
 // The flags of every command that reads a model.
 struct ModelOptions : ComputeOptions {
   ModelChanges changes;

@@ -6,6 +6,9 @@
 
 namespace approxnn::cli {
 
+// The total for work that reports the share of it that is done.
+constexpr int64_t kTicks = 1'000'000;
+
 // A bar with the time left, redrawn in place on standard error if that is a terminal.
 class ProgressBar {
  public:

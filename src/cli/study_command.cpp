@@ -17,8 +17,8 @@ int study(const StudyArguments& arguments) {
   parallel::World& world = join_ranks();
   StudyOptions options{
       .out = arguments.out,
-      .program = kProgram,
-      .command = command_line({"study", arguments.file, "--out", arguments.out}, arguments),
+      .provenance = {kProgram,
+                     command_line({"study", arguments.file, "--out", arguments.out}, arguments)},
       .peers = {world.rank(), world.size(), [&] { world.barrier(); },
                 [&](const std::function<void()>& work) { world.all_or_none(work); }}};
   Setting file;
@@ -27,7 +27,6 @@ int study(const StudyArguments& arguments) {
     file = read_yaml(arguments.file);
   });
 
-  constexpr int64_t kTicks = 1'000'000;
   std::optional<ProgressBar> bar;
   int64_t ticks = 0;
   const StudyObserver observer{

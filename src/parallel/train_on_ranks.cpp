@@ -36,7 +36,7 @@ void require_fitting_launch(const World& world, const Model& model, const RunOpt
 void follow(World& world, Team& team, Backend& backend, const Model& model, const Dataset& data) {
   const StandardFloatMode float_mode;
   world.all_or_none([] {});
-  Trainer trainer(backend, model, data, [](const std::string&) {});
+  Trainer trainer(backend, model, data, ignore_warning);
   team.start(trainer);
   world.barrier();  // a worker that starts late is not a stale one
   team.follow(trainer);

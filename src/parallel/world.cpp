@@ -38,9 +38,8 @@ std::string usable_core_mask() {
   return mask;
 }
 
-}  // namespace
-
-int World::launched() {
+// How many processes the launcher says that it started.
+int launched() {
   // Open MPI; MPICH, Intel MPI and srun --mpi=pmi2; srun --mpi=pmix.
   const char* count = std::getenv("OMPI_COMM_WORLD_SIZE");
   if (count == nullptr) count = std::getenv("PMI_SIZE");
@@ -48,6 +47,8 @@ int World::launched() {
     count = std::getenv("SLURM_STEP_NUM_TASKS");
   return count == nullptr ? 1 : std::max(1, static_cast<int>(std::strtol(count, nullptr, 10)));
 }
+
+}  // namespace
 
 World::World() : size_(launched()) {
   if (size_ > 1) {

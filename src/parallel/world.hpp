@@ -16,8 +16,6 @@ struct ReportedByRankZero {};
 // Call it from the main thread only.
 class World {
  public:
-  // How many processes the launcher says that it started. Doesn't load MPI.
-  static int launched();
   // The first call waits for the other ranks.
   static World& join();
   // The last thing that main does; returns the exit status. A rank that failed alone ends the job.

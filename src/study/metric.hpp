@@ -11,6 +11,11 @@ struct Metric {
   bool operator==(const Metric&) const = default;
 
   double of(const Score& score) const { return is_accuracy ? score.accuracy : score.loss; }
+  // Of an epoch or a run, which has a score for each part of the data.
+  template <class Scores>
+  double among(const Scores& scores) const {
+    return of(is_test ? scores.test : scores.validation);
+  }
   // Higher is better.
   double merit(double value) const { return is_accuracy ? value : -value; }
 

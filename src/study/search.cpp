@@ -50,8 +50,8 @@ class Findings {
       Predictor predictor =
           with_weights(*backend, i < front_.size() ? problem.model_of(front_[i]) : problem.exact,
                        problem.data, problem.weights, problem.exact.name);
-      tests_[i] = test_metric_.of(
-          predictor.score(predictor.batches(*problem.data.test, [](const std::string&) {})));
+      tests_[i] =
+          test_metric_.of(predictor.score(predictor.batches(*problem.data.test, ignore_warning)));
     };
     run_tasks(tests_.size(), devices.tasks_at_once(), test, [] {});
     for (const auto& [assignment, point] : scored)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "approx/table_file.hpp"
+#include "study/provenance.hpp"
 #include "study/records.hpp"
 #include "study/workers.hpp"
 #include "train/setting.hpp"
@@ -21,14 +22,14 @@ struct Peers {
 struct StudyOptions {
   Path out;
   Devices devices;
-  std::string program, command;  // for the report: "approxnn 0.1.0", and what the user typed
+  Provenance provenance;
   Peers peers;
 };
 
 // All are called on the caller's thread. An exception from one stops the runs at their next step
 // and leaves run_study(); the same call later goes on from there.
 struct StudyObserver {
-  Warn warn = [](const std::string&) {};
+  Warn warn = ignore_warning;
   // Once every input is checked. `finished` of the runs were found in the folder.
   std::function<void(size_t runs, size_t finished)> on_start = [](size_t, size_t) {};
   // Ten times a second, with the share of this process's work that is done.

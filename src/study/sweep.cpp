@@ -141,7 +141,7 @@ class Sweep {
     outcome.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     outcome.device = backend->name();
-    outcome.program = options_.program;
+    outcome.program = options_.provenance.program;
     save_outcome(folder, job.key, outcome);
     remove(folder / kCheckpointFile);
     advance(1);
@@ -179,12 +179,11 @@ class Sweep {
     const Model model = plan_.model_of(job);
     const Dataset& data = recipe_of(index).data->samples;
     const Path weights = starting_weights(job).value_or("");
-    const Warn said_before = [](const std::string&) {};
     Predictor predictor =
         with_weights(backend, model, data, read_weights(weights), weights.string());
-    if (data.test) outcome.test = predictor.score(predictor.batches(*data.test, said_before));
+    if (data.test) outcome.test = predictor.score(predictor.batches(*data.test, ignore_warning));
     if (model.data.validation == 0) return;
-    Batches held_out = predictor.batches(data.train, said_before);
+    Batches held_out = predictor.batches(data.train, ignore_warning);
     held_out.set_order(split_samples(model, data.train.count()).validation);
     outcome.validation = predictor.score(held_out);
   }

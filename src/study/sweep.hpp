@@ -14,9 +14,7 @@ struct FinishedRun {
   Outcome outcome;
   bool is_reused = false;
 
-  double value(const Metric& metric) const {
-    return metric.of(metric.is_test ? outcome.test : outcome.validation);
-  }
+  double value(const Metric& metric) const { return metric.among(outcome); }
 };
 
 // One for each job; none on any rank but the first.

@@ -108,7 +108,7 @@ Batches Predictor::calibration_batches(const Samples& samples,
   const int64_t count = std::min(std::ssize(rows), kMostCalibratedOn);
   std::vector<int32_t> chosen(count);
   for (int64_t i = 0; i < count; ++i) chosen[i] = rows[i * std::ssize(rows) / count];
-  Batches spread = batches(samples, [](const std::string&) {});
+  Batches spread = batches(samples, ignore_warning);
   spread.set_order(std::move(chosen));
   return spread;
 }

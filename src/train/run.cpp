@@ -16,15 +16,7 @@ TensorFile read_weights_for(const Model& model, const Path& path, const Warn& wa
   return weights;
 }
 
-TrainedModel open_model_file(Backend& backend, Model model, const Path& init, const Warn& warn) {
-  const TensorFile weights = read_weights_for(model, init, warn);
-  const Dataset data = load_dataset(model.data, model.loss);
-  Predictor predictor = with_weights(backend, model, data, weights, init.string());
-  return {std::move(model), std::move(predictor)};
-}
-
-}  // namespace
-
+// Reads the model's training data if an integer layer has no range for its input.
 void calibrate_if_needed(Predictor& predictor, const Model& model) try {
   if (!predictor.needs_calibration()) return;
   const Dataset data = load_dataset(model.data, model.loss);
@@ -32,6 +24,8 @@ void calibrate_if_needed(Predictor& predictor, const Model& model) try {
 } catch (const InputError& error) {
   reject("an integer table needs the training data, to calibrate its ranges: {}", error.what());
 }
+
+}  // namespace
 
 Predictor with_weights(Backend& backend, const Model& model, const Dataset& data,
                        const TensorFile& weights, const std::string& where) {
@@ -88,6 +82,13 @@ std::unique_ptr<Trainer> train(Backend& backend, const Model& model, const Datas
   }
   if (folder && trainer->is_finished()) folder->finish(*trainer);
   return trainer;
+}
+
+TrainedModel open_model_file(Backend& backend, Model model, const Path& init, const Warn& warn) {
+  const TensorFile weights = read_weights_for(model, init, warn);
+  const Dataset data = load_dataset(model.data, model.loss);
+  Predictor predictor = with_weights(backend, model, data, weights, init.string());
+  return {std::move(model), std::move(predictor)};
 }
 
 TrainedModel open_trained(Backend& backend, const Path& run_or_model,

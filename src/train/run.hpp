@@ -15,7 +15,7 @@ struct RunOptions {
 
 // The library prints nothing; this is how a caller follows a run and stops it.
 struct Observer {
-  Warn warn = [](const std::string&) {};
+  Warn warn = ignore_warning;
   // Once all input is checked and any checkpoint is loaded.
   std::function<void(Trainer&)> on_start = [](Trainer&) {};
   // After each step; false saves a checkpoint and ends the run.
@@ -38,12 +38,11 @@ struct TrainedModel {
   Predictor predictor;
 };
 
-// Reads the model's training data if an integer layer has no range for its input.
-void calibrate_if_needed(Predictor& predictor, const Model& model);
+// Reads the model's training data, to learn how samples are encoded.
+TrainedModel open_model_file(Backend& backend, Model model, const Path& init, const Warn& warn);
 
 // `init` is needed with a model file, and takes the place of a run's own weights. A run needs none
-// of its data, unless an integer table is new to it; a model file needs its training data, to learn
-// how samples are encoded.
+// of its data, unless an integer table is new to it.
 TrainedModel open_trained(Backend& backend, const Path& run_or_model,
                           const std::optional<Path>& init, const ModelChanges& changes,
                           const Warn& warn);

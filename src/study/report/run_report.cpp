@@ -12,16 +12,12 @@ namespace {
 
 constexpr Metric kScores[] = {{true, true}, {true, false}, {false, true}, {false, false}};
 
-double score_of(const Metric& metric, const EpochMetrics& epoch) {
-  return metric.of(metric.is_test ? epoch.test : epoch.validation);
-}
-
 TextTable score_table(const std::vector<EpochMetrics>& history) {
   TextTable table = {{"epochs", "training loss"},
                      {std::to_string(history.size()), kScores[2].shown(history.back().train_loss)}};
   for (const Metric& metric : kScores) {
     table[0].push_back(metric.heading());
-    table[1].push_back(metric.shown(score_of(metric, history.back())));
+    table[1].push_back(metric.shown(metric.among(history.back())));
   }
   return without_empty_columns(std::move(table));
 }
@@ -31,8 +27,8 @@ Figure curves_of(const std::vector<EpochMetrics>& history, bool is_accuracy) {
   double epoch = 0;
   for (const EpochMetrics& row : history) {
     const Metric test{is_accuracy, true}, validation{is_accuracy, false};
-    curves[0].points.push_back({++epoch, test.scaled(score_of(test, row))});
-    curves[1].points.push_back({epoch, test.scaled(score_of(validation, row))});
+    curves[0].points.push_back({++epoch, test.scaled(test.among(row))});
+    curves[1].points.push_back({epoch, test.scaled(validation.among(row))});
     if (!is_accuracy) curves[2].points.push_back({epoch, row.train_loss});
   }
   return is_accuracy

@@ -142,8 +142,7 @@ class VariantFigures {
       const std::vector<EpochMetrics> history = read_history(out_ / run.folder);
       by_epoch.resize(std::max(by_epoch.size(), history.size()));
       for (size_t epoch = 0; epoch < history.size(); ++epoch)
-        by_epoch[epoch].push_back(
-            metric_.of(metric_.is_test ? history[epoch].test : history[epoch].validation));
+        by_epoch[epoch].push_back(metric_.among(history[epoch]));
     }
     Curve curve{mark(row, 0).name, {}, row.recipe->candidate == 0};
     for (const std::vector<double>& values : by_epoch)
@@ -218,7 +217,7 @@ Page study_report(const Summary& summary, const StudyOptions& options) {
   page.figures(std::move(curves));
   add_heat_maps(page, plan.candidates);
 
-  add_provenance(page, {options.program, options.command}, facts_of(summary), plan.candidates);
+  add_provenance(page, options.provenance, facts_of(summary), plan.candidates);
   page.paragraphs("The study file:");
   page.code(plan.text);
   page.paragraphs("The model of the first exact run, with every default written out:");
