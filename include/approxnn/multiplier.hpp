@@ -34,7 +34,6 @@ class APPROXNN_API Multiplier {
   Multiplier(const Multiplier&) = default;  // there is no move, so no handle is ever empty
   Multiplier& operator=(const Multiplier&) = default;
 
-  std::string name() const;
   // Of the content; empty for exact.
   std::string sha256() const;
   Metrics metrics() const;

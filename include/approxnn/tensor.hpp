@@ -18,7 +18,7 @@ class APPROXNN_API Device {
   Device(const Device&) = default;
   Device& operator=(const Device&) = default;
 
-  static std::vector<std::string> available();
+  // What was chosen, such as "cpu:avx2".
   std::string name() const;
 
  private:

@@ -23,7 +23,6 @@ Multiplier::Multiplier(const std::string& name, Kind kind, int first_bits, int s
   });
 }
 
-std::string Multiplier::name() const { return inner(*this).name(); }
 std::string Multiplier::sha256() const { return inner(*this).sha256(); }
 
 Metrics Multiplier::metrics() const {

@@ -58,13 +58,6 @@ approxnn::Shape inner(const Shape& shape) {
 Device::Device(const std::string& name, int threads)
     : state_(guarded([&] { return std::make_shared<State>(open_device(name, threads)); })) {}
 
-std::vector<std::string> Device::available() {
-  std::vector<std::string> names;
-  for (const approxnn::Device& device : list_devices())
-    if (device.available) names.push_back(device.name);
-  return names;
-}
-
 std::string Device::name() const { return state_->backend().name(); }
 
 Tensor::Tensor(const Device& device, const Shape& shape, std::span<const float> values)
