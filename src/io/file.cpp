@@ -38,6 +38,11 @@ void write_parts(int descriptor, const Path& path, const std::vector<std::string
     }
 }
 
+// False if another holds it. Some cluster file systems have no locks; the work goes on without one.
+bool take_lock(int descriptor) {
+  return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 // What must be written to and never replaced. The names of open descriptors count even when the
 // shell has pointed them at a regular file.
 bool is_stream(const Path& path) {
@@ -90,8 +95,10 @@ class Replacement {
       temporary_ =
           target_.parent_path() / fmt::format("{}{}-{}", kUnfinishedPrefix, getpid(), attempt);
       const int number = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (number >= 0) return number;
-      if (errno != EEXIST) fail_to_write(path_);
+      if (number < 0 && errno == EEXIST) continue;
+      if (number < 0) fail_to_write(path_);
+      take_lock(number);  // tells remove_unfinished_writes that its writer lives
+      return number;
     }
   }
 
@@ -153,7 +160,8 @@ void require_writable(const Path& path) {
 void remove_unfinished_writes(const Path& folder) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
-    if (entry.path().filename().string().starts_with(kUnfinishedPrefix))
+    if (entry.path().filename().string().starts_with(kUnfinishedPrefix) &&
+        take_lock(Descriptor(open(entry.path().c_str(), O_WRONLY | O_CLOEXEC)).number()))
       fs::remove(entry.path(), ignored);
 }
 
@@ -169,8 +177,7 @@ Descriptor::~Descriptor() {
 
 FolderLock::FolderLock(const Path& folder, const std::string& file)
     : held_(open_to_lock(folder, file)) {
-  // Some cluster file systems have no locks; the work goes on there without one.
-  if (flock(held_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!take_lock(held_.number()))
     reject("{}: another run is writing here; wait for it, or choose another --out",
            folder.string());
 }

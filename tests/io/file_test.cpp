@@ -27,25 +27,36 @@ int64_t count_files(const TemporaryFolder& folder) {
   return std::distance(fs::directory_iterator(folder.path()), {});
 }
 
-// The wait status of a child process whose write is stopped half way by a limit on file size.
-int write_half(const Path& path, sighandler_t on_limit) {
+// Runs `work` in a child process, which ends with the status that the command would.
+template <class Work>
+pid_t start_child(const Work& work) {
   const pid_t child = fork();
-  if (child == 0) {
+  if (child != 0) return child;
+  try {
+    work();
+  } catch (const InputError&) {
+    _exit(2);
+  } catch (const Error&) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+// Returns when the child has ended or stopped.
+int wait_for(pid_t child) {
+  int status = 0;
+  waitpid(child, &status, WUNTRACED);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+// A child whose write is stopped half way by a limit on file size.
+pid_t write_half(const Path& path, sighandler_t on_limit) {
+  return start_child([&] {
     const rlimit half{500, 500};
     setrlimit(RLIMIT_FSIZE, &half);
     signal(SIGXFSZ, on_limit);
-    try {
-      write_atomically(path, {std::string(1000, 'x')});
-    } catch (const InputError&) {
-      _exit(2);
-    } catch (const Error&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return status;
+    write_atomically(path, {std::string(1000, 'x')});
+  });
 }
 
 TEST_CASE("read_file gives every byte, up to its limit") {
@@ -75,17 +86,34 @@ TEST_CASE("a write that is stopped half way keeps the old content") {
   const TemporaryFolder folder;
   const Path path = folder.write("a", "old");
   SUBCASE("by a full disk, which is not bad input") {
-    const int status = write_half(path, SIG_IGN);
-    CHECK(WEXITSTATUS(status) == 1);
+    CHECK(wait_for(write_half(path, SIG_IGN)) == 1);
   }
-  SUBCASE("by kill -9") {
-    const int status = write_half(path, [](int) { raise(SIGKILL); });
-    CHECK(WTERMSIG(status) == SIGKILL);
+  SUBCASE("by kill -9, and only then is its temporary file cleared away") {
+    const pid_t child = write_half(path, [](int) { raise(SIGSTOP); });
+    REQUIRE(wait_for(child) == -1);
+    remove_unfinished_writes(folder.path());
+    kill(child, SIGKILL);
+    wait_for(child);
     CHECK(count_files(folder) == 2);
     remove_unfinished_writes(folder.path());
   }
   CHECK(read_file(path, 1000) == "old");
   CHECK(count_files(folder) == 1);
+}
+
+TEST_CASE("a read-only folder is bad input") {
+  const TemporaryFolder folder;
+  const auto status_of = [](const auto& work) {
+    return wait_for(start_child([&] {
+      constexpr uid_t kNobody = 65534;  // root may write anywhere
+      if (geteuid() == 0 && setuid(kNobody) != 0) _exit(3);
+      work();
+    }));
+  };
+  REQUIRE(chmod(folder.path().c_str(), 0555) == 0);
+  CHECK(status_of([&] { write_atomically(folder.path() / "a", {"x"}); }) == 2);
+  CHECK(status_of([&] { create_folder(folder.path() / "a"); }) == 2);
+  CHECK(status_of([&] { const FolderLock lock(folder.path(), "a"); }) == 2);
 }
 
 TEST_CASE("a pipe is written to, not replaced") {
