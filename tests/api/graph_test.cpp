@@ -30,6 +30,18 @@ TEST_CASE("matmul keeps the operand order of every pass") {
   CHECK(b.take_gradient().values() == Floats{0});
 }
 
+TEST_CASE("the image ops and the squared error give their values and gradients") {
+  const Device device("cpu", 1);
+  const Tensor x(device, {1, 1, 2, 2}, Floats{1, 2, 3, 6});
+  const Tensor weight = Tensor::parameter(device, {1, 1, 1, 1}, Floats{2});
+  const Tensor y = conv2d(x, weight, Tensor(device, {1}, Floats{1}), {}, {1, 1}, {0, 1});
+  CHECK(y.values() == Floats{1, 3, 5, 1, 1, 7, 13, 1});
+  const Tensor pooled = add(max_pool2d(y, {2, 2}, {2, 2}), avg_pool2d(y, {2, 2}, {2, 2}));
+  CHECK(pooled.values() == Floats{7 + 3, 13 + 5});
+  mean_squared_error(reshape(pooled, {1, 2}), Tensor(device, {1, 2}, Floats{9, 16})).backward();
+  CHECK(weight.take_gradient().values() == Floats{1 * (3 + 1) + 2 * (6 + 2)});
+}
+
 TEST_CASE("a tensor keeps its device alive") {
   const Tensor x(Device("cpu"), {2}, Floats{-1, 2});
   CHECK(relu(x).values() == Floats{0, 2});

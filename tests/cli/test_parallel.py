@@ -4,13 +4,13 @@ import csv
 import json
 import os
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import ROOT
 from mpi_support import launched, mpirun, needs_mpi, rank_processes
 from numpy_model import F, load_tensors, matmul, random_table, same_bits, save_raw, save_tensors
+from run_support import contents, wait_for
 
 SPIRALS = ROOT / "models/spirals.yaml"
 SYNC, ASYNC = (["--set", f"training.parallel={mode}"] for mode in ("sync", "async"))
@@ -51,10 +51,6 @@ def weights(run):
     return load_tensors(run / "model.safetensors")
 
 
-def contents(run):
-    return {path.relative_to(run): path.read_bytes() for path in run.rglob("*") if path.is_file()}
-
-
 def arrivals(run):
     with open(run / "arrivals.csv") as file:
         return [{key: int(value) for key, value in row.items()} for row in csv.DictReader(file)]
@@ -63,10 +59,6 @@ def arrivals(run):
 def assert_uses_each_batch_once(rows, epochs, batches):
     used = sorted((row["epoch"], row["batch"]) for row in rows)
     assert used == [(epoch + 1, batch) for epoch in range(epochs) for batch in range(batches)]
-
-
-def wait_for(job, text):
-    assert any(text in line for line in job.stderr), f"the job ended without '{text}'"
 
 
 @needs_mpi
@@ -102,7 +94,7 @@ def test_one_asynchronous_worker_equals_one_process(approxnn, tmp_path):
     _, log = mpirun(approxnn, [2, *train("real", *ASYNC)])
     approxnn(*train("alone"))
     for name in ["model.safetensors", "metrics.csv"]:
-        assert contents(tmp_path / "real")[Path(name)] == contents(tmp_path / "alone")[Path(name)]
+        assert contents(tmp_path / "real")[name] == contents(tmp_path / "alone")[name]
     assert "equals SGD" in log
 
     assert "no arrivals" in approxnn.refusal(*train("x", "--replay", "alone"))

@@ -11,13 +11,10 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from run_support import contents, wait_for
 
 SPIRALS = ROOT / "models/spirals.yaml"
 SHORT = ["--set", "training.epochs=2"]
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def start(approxnn, *arguments, stderr=subprocess.PIPE):
@@ -25,10 +22,6 @@ def start(approxnn, *arguments, stderr=subprocess.PIPE):
     return subprocess.Popen(
         command, cwd=approxnn.folder, stdout=subprocess.DEVNULL, stderr=stderr, text=True
     )
-
-
-def wait_for(process, start_of_line):
-    assert any(line.startswith(start_of_line) for line in process.stderr)
 
 
 @pytest.mark.skipif(
@@ -157,7 +150,7 @@ def test_signals_and_kills_at_random_moments_lose_nothing(approxnn, tmp_path):
     for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 18:
         with start(approxnn, "--out", "run", *flags) as process:
             if number != signal.SIGKILL or moments.random() < 0.8:
-                wait_for(process, "layer")
+                wait_for(process, "products/sample")
             time.sleep(moments.uniform(0, 3 * seconds))
             process.send_signal(number)
             log = process.stderr.read()

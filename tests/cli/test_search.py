@@ -127,3 +127,19 @@ def test_bad_input_is_refused_before_any_work(approxnn, tmp_path, trained):
     assert "--budget" in approxnn.refusal(*words, "--budget", 5, "--out", "out")
     assert "would replace" in approxnn.refusal(*words, "--out", "run")
     assert not (tmp_path / "out").exists()
+    (tmp_path / "unfinished").mkdir()
+    shutil.copy(tmp_path / "run/checkpoint.safetensors", tmp_path / "unfinished")
+    assert "holds a run" in approxnn.refusal(*words, "--out", "unfinished")
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        ("data={name: spirals, validation: 0.5}", "samples that the weights were trained on"),
+        ("training.seed=2", "samples that the weights were trained on"),
+        ("data.normalize=none", "was trained with data.normalize 'auto'"),
+    ],
+)
+def test_changes_that_bend_the_scores_earn_a_warning(approxnn, trained, change, warning):
+    words = "search", "run", "trunc:2", "--costs", "costs.csv", "--set", change, "--out", "out"
+    assert warning in approxnn(*words, **NO_GNUPLOT).stderr

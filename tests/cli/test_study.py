@@ -7,7 +7,16 @@ import time
 
 import numpy as np
 import pytest
-from study_files import MODEL, NO_GNUPLOT, PRODUCTS, rows, study, write_circuit, write_study
+from study_files import (
+    MODEL,
+    NO_GNUPLOT,
+    PRODUCTS,
+    rows,
+    study,
+    write_circuit,
+    write_images,
+    write_study,
+)
 
 
 def by_name(result):
@@ -174,7 +183,9 @@ def test_a_killed_study_goes_on_to_the_same_results(approxnn, tmp_path):
         child.kill()
     assert child.returncode == -signal.SIGKILL
     finished = len(list(tmp_path.glob("out/runs/*/result.json")))
+    (tmp_path / "out/.approxnn-unfinished-1-0").touch()
     assert study(approxnn, **keys)["reused"] == finished > 0
+    assert not list(tmp_path.rglob(".approxnn-unfinished-*"))
     assert rows(tmp_path / "out/results.csv") == rows(tmp_path / "whole/results.csv")
 
 
@@ -227,3 +238,12 @@ def test_weights_from_another_scaling_are_pointed_out(approxnn, tmp_path):
     approxnn("train", "model.yaml", "--set", "data.normalize=standardize", "--out", "run")
     said = approxnn("study", "study.yaml", "--out", "out", **NO_GNUPLOT).stderr
     assert "was trained with data.normalize 'standardize'" in said
+    assert "validation samples" not in said
+
+
+def test_given_weights_may_have_seen_the_validation_samples(approxnn, tmp_path):
+    keys = {"mode": "evaluate", "init": "run", "seeds": [2], "set": {"data.test": None}}
+    write_study(tmp_path, write_images(tmp_path), multipliers=["mbm:3"], **keys)
+    approxnn("train", "model.yaml", "--out", "run")
+    said = approxnn("study", "study.yaml", "--out", "out", **NO_GNUPLOT).stderr
+    assert "validation samples, which those weights were trained on" in said
