@@ -145,6 +145,7 @@ def test_damage_is_noticed(approxnn, tmp_path, damage):
 
 def test_signals_and_kills_at_random_moments_lose_nothing(approxnn, tmp_path):
     flags = ["--set", "training.epochs=60", "--resume"]
+    flags += ["--set", "layers.0.units=24", "--set", "layers.2.units=24"]
     seconds = min(approxnn.json("train", SPIRALS, "--out", "unbroken", *flags)["epoch_seconds"])
     moments, stopped = random.Random(1), 0
     for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 18:
