@@ -1,6 +1,7 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,30 +18,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinishedPrefix = ".approxnn-unfinished-";
 
-// Reports errno, as bad input unless the disk is to blame.
-[[noreturn]] void fail_to_write(const Path& path) {
-  const int cause = errno;
+// Reports an errno, as bad input unless the disk is to blame.
+[[noreturn]] void fail_to(const char* be, const Path& path, int cause) {
   const std::string message =
-      fmt::format("{}: cannot be written: {}", path.string(), std::strerror(cause));
+      fmt::format("{}: cannot be {}: {}", path.string(), be, std::strerror(cause));
   if (cause == ENOSPC || cause == EDQUOT || cause == EIO || cause == EFBIG || cause == EPIPE)
     throw Error(message);
   throw InputError(message);
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
+[[noreturn]] void fail_to_write(const Path& path) { fail_to("written", path, errno); }
 
 void write_parts(int descriptor, const Path& path, const std::vector<std::string_view>& parts) {
   for (std::string_view part : parts)
@@ -49,6 +36,11 @@ void write_parts(int descriptor, const Path& path, const std::vector<std::string
       if (written < 0 && errno != EINTR) fail_to_write(path);
       part.remove_prefix(std::max<ssize_t>(written, 0));
     }
+}
+
+// False if another holds it. Some cluster file systems have no locks; the work goes on without one.
+bool take_lock(int descriptor) {
+  return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 // What must be written to and never replaced. The names of open descriptors count even when the
@@ -103,8 +95,10 @@ class Replacement {
       temporary_ =
           target_.parent_path() / fmt::format("{}{}-{}", kUnfinishedPrefix, getpid(), attempt);
       const int number = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (number >= 0) return number;
-      if (errno != EEXIST) fail_to_write(path_);
+      if (number < 0 && errno == EEXIST) continue;
+      if (number < 0) fail_to_write(path_);
+      take_lock(number);  // tells remove_unfinished_writes that its writer lives
+      return number;
     }
   }
 
@@ -113,6 +107,14 @@ class Replacement {
   Path temporary_;
   Descriptor file_;
 };
+
+int open_to_lock(const Path& folder, const std::string& file) {
+  create_folder(folder);
+  const int number = open((folder / file).c_str(),
+                          (file.empty() ? O_RDONLY : O_WRONLY | O_CREAT) | O_CLOEXEC, 0666);
+  if (number < 0) fail_to_write(folder);
+  return number;
+}
 
 }  // namespace
 
@@ -158,8 +160,26 @@ void require_writable(const Path& path) {
 void remove_unfinished_writes(const Path& folder) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
-    if (entry.path().filename().string().starts_with(kUnfinishedPrefix))
+    if (entry.path().filename().string().starts_with(kUnfinishedPrefix) &&
+        take_lock(Descriptor(open(entry.path().c_str(), O_WRONLY | O_CLOEXEC)).number()))
       fs::remove(entry.path(), ignored);
+}
+
+void create_folder(const Path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail_to("made a folder", path, error.value());
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+FolderLock::FolderLock(const Path& folder, const std::string& file)
+    : held_(open_to_lock(folder, file)) {
+  if (!take_lock(held_.number()))
+    reject("{}: another run is writing here; wait for it, or choose another --out",
+           folder.string());
 }
 
 std::string extension_of(const Path& path) { return lower_case(path.extension().string()); }

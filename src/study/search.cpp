@@ -7,6 +7,7 @@
 #include "study/report/sections.hpp"
 #include "train/run.hpp"
 #include "train/run_folder.hpp"
+#include "train/scaling_note.hpp"
 #include "train/stored_tensors.hpp"
 
 namespace approxnn {
@@ -49,8 +50,8 @@ class Findings {
       Predictor predictor =
           with_weights(*backend, i < front_.size() ? problem.model_of(front_[i]) : problem.exact,
                        problem.data, problem.weights, problem.exact.name);
-      tests_[i] = test_metric_.of(
-          predictor.score(predictor.batches(*problem.data.test, [](const std::string&) {})));
+      tests_[i] =
+          test_metric_.of(predictor.score(predictor.batches(*problem.data.test, ignore_warning)));
     };
     run_tasks(tests_.size(), devices.tasks_at_once(), test, [] {});
     for (const auto& [assignment, point] : scored)
@@ -59,7 +60,8 @@ class Findings {
 
   void write_choices(const OutputFolder& folder) const {
     folder.remove_matching(".", R"(choice-\d+\.yaml)");
-    write_sealed(folder.place(kWeightsFile), problem_.weights, "weights");
+    write_sealed(folder.place(kWeightsFile), with_scaling_noted(problem_.weights, problem_.exact),
+                 "weights");
     for (size_t i = 0; i < front_.size(); ++i) {
       const Model model = problem_.model_of(front_[i]);
       for (const auto& [name, multiplier] : model.tables) multiplier.save(folder.place(name));
@@ -166,8 +168,7 @@ std::string notes_on(const SearchProblem& problem, const SearchResult& result, i
   return fmt::format(
       "{} assignments were scored{}, on {} {}. The test data had no part in the selection.\n"
       "{} The figures are for one sample's inference in the approx_ layers; relative is against "
-      "the dearest "
-      "multiplier in all of them.",
+      "the dearest multiplier in all of them.",
       with_commas(static_cast<int64_t>(result.scored)),
       result.is_exhaustive ? ", which is all"
                            : fmt::format(" of {:.6g}, with seed {}", problem.space().size(), seed),
@@ -186,6 +187,10 @@ SearchResult run_search(const SearchOptions& options, const Warn& warn,
   if (options.budget < problem.space().multipliers || options.budget > kMaxSearchBudget)
     reject("--budget: found {}; give from {}, one for each multiplier, to {}", options.budget,
            problem.space().multipliers, with_commas(kMaxSearchBudget));
+  // Weights would mark an unfinished run as finished.
+  if (std::error_code unreadable; exists(options.out / kCheckpointFile, unreadable))
+    reject("{}: holds a run, whose weights 'search' would replace; choose another --out",
+           options.out.string());
   const OutputFolder folder(options.out, "search",
                             {"front.csv", "front.tex", "scored.csv", "choice-1.yaml", "tables",
                              kWeightsFile, kReportFile, kFiguresFolder});
