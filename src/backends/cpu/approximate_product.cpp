@@ -111,26 +111,16 @@ class Tile {
     }
   }
 
-  // Adding +0 turns the -0 that a hardware flush can leave into +0.
   void store(const Span& columns) {
-    float* sums = sums_of(columns);
+    float *sums = sums_of(columns), *corner = &element(out_, 0, columns.first);
     const int width = padded(columns.count);
-    if (out_.strides[0] == 1 && out_.strides[1] != 1) {
-#pragma omp simd
-      for (int i = 0; i < rows_ * width; ++i) sums[i] += 0.0F;
-      return instructions_.transpose({sums, width, rows_, columns.count},
-                                     &element(out_, 0, columns.first), out_.strides[1]);
-    }
-    const int64_t stride = out_.strides[1];
-    for (int i = 0; i < rows_; ++i, sums += width) {
-      float* row = &element(out_, i, columns.first);
-      if (stride == 1) {
-#pragma omp simd
-        for (int j = 0; j < columns.count; ++j) row[j] = sums[j] + 0.0F;
-      } else {
-        for (int j = 0; j < columns.count; ++j) row[j * stride] = sums[j] + 0.0F;
-      }
-    }
+    const Block block{sums, width, rows_, columns.count};
+    if (out_.strides[1] == 1) return instructions_.finish_sums(block, corner, out_.strides[0]);
+    instructions_.finish_sums({sums, 0, 1, rows_ * width}, sums, 0);
+    if (out_.strides[0] == 1) return instructions_.transpose(block, corner, out_.strides[1]);
+    for (int i = 0; i < rows_; ++i)
+      for (int j = 0; j < columns.count; ++j)
+        element(out_, i, columns.first + j) = sums[i * width + j];
   }
 
   const InstructionSet& instructions_;

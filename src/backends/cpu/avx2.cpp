@@ -203,6 +203,7 @@ constinit const InstructionSet kAvx2{
     256,
     pack_terms,
     transpose_avx2,
+    finish_sums,
     {"avx2", 4, kDepth, kUnit, kUnits, 128, sizeof(__m256i) * kDepth * 128 * kUnits, 16.0F, 0.11F,
      pack_panel, accumulate_terms<Step>},
     TableKernel<Avx2>::describe("avx2 wide"),

@@ -90,6 +90,7 @@ constexpr InstructionSet avx512_with(const Kernel& narrow_table, bool permutes_b
           512,
           pack_terms,
           transpose_avx2,
+          finish_sums,
           narrow_table,
           TableKernel<Avx512>::describe("avx512 wide"),
           TruncKernel<Avx512>::describe("avx512 formula"),

@@ -38,6 +38,16 @@ ExponentRange scan(const Block& block, int width, const Visit& visit) {
   return exponent_range(lowest, highest);
 }
 
+inline void finish_sums(const Block& sums, float* to, int64_t to_stride) {
+  const int columns = sums.columns;
+  for (int row = 0; row < sums.rows; ++row) {
+    const float* from = sums.data + row * sums.stride;
+    float* finished = to + row * to_stride;
+#pragma omp simd
+    for (int column = 0; column < columns; ++column) finished[column] = from[column] + 0.0F;
+  }
+}
+
 // Asks the circuit for every product. A wide table's row is up to 4 KB and rarely in cache, so a
 // term crosses a long panel at once while the next term's row is fetched.
 template <class Machine, class Circuit>

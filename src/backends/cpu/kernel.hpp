@@ -72,6 +72,8 @@ struct InstructionSet {
   ExponentRange (*pack_terms)(const Block& block, int bits, const Terms& terms);
   // to[column * to_stride + row] = the block's [row][column]
   void (*transpose)(const Block& block, float* to, int64_t to_stride);
+  // Copies sums, perhaps onto themselves. The -0 that a hardware flush can leave becomes +0.
+  void (*finish_sums)(const Block& sums, float* to, int64_t to_stride);
   Kernel narrow_table, wide_table, trunc, mitchell;  // narrow is up to 7 bits
   bool permutes_bytes = false;                       // VBMI, which the AVX-512 integer kernel needs
 };

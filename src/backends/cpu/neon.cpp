@@ -91,6 +91,7 @@ constinit const InstructionSet kNeon{
     0,
     pack_terms_portable,
     transpose_portable,
+    finish_sums,
     {"neon", 7, kDepth, kUnit, kUnits, 4 * kDepth, sizeof(Unit) * kDepth* kUnits, 3.0F, 0.4F,
      pack_panel, accumulate_terms<Step>},
     TableKernel<Neon>::describe("neon wide"),
