@@ -102,7 +102,7 @@ Score score(TrainedModel& trained, const std::optional<LabelledArrays>& samples,
               : load_test_samples(model.data, model.loss, predictor.encoding().names);
   if (!test)
     reject("{}: has no test data to score; pass some, or name it under data.test", model.name);
-  return predictor.score(predictor.batches(*test, warn));
+  return score_for_user(predictor, predictor.batches(*test, warn), warn);
 }
 
 }  // namespace approxnn::api

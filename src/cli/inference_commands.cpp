@@ -29,9 +29,7 @@ int evaluate(const InferenceOptions& options) {
     reject("{}: has no test data to score; name some under data.test, or with --set", model.name);
   const Batches batches = predictor.batches(*test, log_warning);
   log_info(layer_table(predictor.network(), /*training=*/false));
-  const Score score = predictor.score(batches);
-  if (!std::isfinite(score.loss))
-    log_warning("some outputs are not finite; a sample with a NaN output counts as wrong");
+  const Score score = score_for_user(predictor, batches, log_warning);
   print_result(
       options.json,
       {{"test_accuracy", score.accuracy},

@@ -84,6 +84,13 @@ std::unique_ptr<Trainer> train(Backend& backend, const Model& model, const Datas
   return trainer;
 }
 
+Score score_for_user(Predictor& predictor, const Batches& batches, const Warn& warn) {
+  const Score score = predictor.score(batches);
+  if (!std::isfinite(score.loss))
+    warn("some outputs are not finite; a sample with a NaN output counts as wrong");
+  return score;
+}
+
 TrainedModel open_model_file(Backend& backend, Model model, const Path& init, const Warn& warn) {
   const TensorFile weights = read_weights_for(model, init, warn);
   const Dataset data = load_dataset(model.data, model.loss);

@@ -38,6 +38,9 @@ struct TrainedModel {
   Predictor predictor;
 };
 
+// Warns if any output is not finite.
+Score score_for_user(Predictor& predictor, const Batches& batches, const Warn& warn);
+
 // Reads the model's training data, to learn how samples are encoded.
 TrainedModel open_model_file(Backend& backend, Model model, const Path& init, const Warn& warn);
 

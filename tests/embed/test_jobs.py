@@ -67,6 +67,12 @@ def test_arrays_train_as_their_files_do():
     assert approxnn.evaluate(run, (X, Y)).test_accuracy == hits.mean() > 0.9
 
 
+def test_evaluate_warns_of_outputs_that_are_not_finite():
+    run = approxnn.train(MODEL, train=(X, Y))
+    with pytest.warns(Warning, match="not finite"):
+        approxnn.evaluate(run, (np.full_like(X, 3.4e38), Y))
+
+
 def test_a_run_keeps_a_table_that_was_made_in_memory():
     layers = [{"type": "approx_dense", "units": 2, "multiplier": {"forward": COARSE}}]
     model = {"layers": layers, "loss": "softmax_cross_entropy"}
