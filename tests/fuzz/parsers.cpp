@@ -1,5 +1,6 @@
 // libFuzzer's way into every parser; $APPROXNN_PARSER names the group. An input may be read or be
 // refused with an InputError. Any other end is a fault, and so is a round trip that changes it.
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -7,20 +8,23 @@
 #include "approx/import/c_source.hpp"
 #include "approx/import/cost_comments.hpp"
 #include "approx/import/verilog_source.hpp"
+#include "backends/reference/reference_backend.hpp"
 #include "core/message.hpp"
 #include "io/cifar.hpp"
 #include "io/csv.hpp"
 #include "io/idx.hpp"
 #include "io/npy.hpp"
 #include "study/costs.hpp"
+#include "study/outcome.hpp"
+#include "study/report/sections.hpp"
 #include "study/study_file.hpp"
-#include "train/model.hpp"
+#include "train/run_folder.hpp"
 #include "train/stored_tensors.hpp"
 
 namespace approxnn {
 namespace {
 
-void ignore(const std::string& /*warning*/) {}
+const Warn ignore = ignore_warning;
 
 template <class Read>
 void attempt(const Read& read) {
@@ -58,25 +62,57 @@ void binary(const std::string& bytes) {
   attempt([&] { read_table(path, ignore); });
 }
 
+// Goes around the file's hash, which no changed input would get past.
+void as_checkpoint(TensorFile file) {
+  static const auto backend = make_reference_backend();
+  static const Model model = read_model(read_yaml(std::getenv("APPROXNN_MODEL")), {}, ignore);
+  static const Dataset data = load_dataset(model.data, model.loss);
+  if (file.metadata.contains("model")) {
+    Trainer trainer(*backend, model, data, ignore);
+    attempt([&] { load_weights(trainer.predictor().network(), file, "weights"); });
+    attempt([&] { trainer.replay(file, "checkpoint"); });
+    attempt([&] { trainer.resume(file, "checkpoint"); });
+  }
+  if (file.tensors.contains("arrivals"))
+    attempt([&] { to_csv(arrivals_from(file.tensors["arrivals"], 3, "checkpoint"), 3); });
+  Encoding::take_from(file, "buffers");
+}
+
 void safetensors(const std::string& bytes) {
   const Path path = saved_as("input.lut", bytes);
   attempt([&] { read_weights(path); });
+  attempt([&] { as_checkpoint(read_safetensors(path)); });
   import_file(path);
+  saved_as(kOutcomeFile, bytes);
+  attempt([&] { load_outcome(".", "key"); });
 }
 
 void csv(const std::string& text) {
-  const Path path = saved_as("input.csv", text);
-  attempt([&] { read_csv(path, {.labels = {"label"}}); });
+  const Path path = saved_as(kMetricsFile, text);
+  const DataSettings data{.train = {{path, {}, {"label"}}}};
+  attempt([&] { load_dataset(data, text.size() % 2 == 0 ? Loss::mse : Loss{}); });
   attempt([&] { read_csv(path, {}); });
   attempt([&] { read_csv(path, {.labels = {"label"}, .skip_labels = true, .features = {"x"}}); });
   attempt([&] { return CostsFile(path); });
+  attempt([&] { read_history("."); });
 }
 
+bool leaves_the_folder(const Setting& setting) {
+  return setting.text.find('/') != std::string::npos ||
+         std::ranges::any_of(setting.children, leaves_the_folder);
+}
+
+// What follows the first "--set " is that flag's argument.
 void yaml(const std::string& text) {
-  if (text.find_first_of("/\\") != text.npos) return;  // keeps its paths in the working folder
-  attempt([&] { read_study(parse_yaml(text, "study.yaml", "."), ignore); });
   std::optional<Model> model;
-  attempt([&] { model = read_model(parse_yaml(text, "model.yaml", "."), {}, ignore); });
+  attempt([&] {
+    const size_t flag = text.find("--set ");
+    Setting file = parse_yaml(text.substr(0, flag), "input.yaml", ".");
+    if (flag != text.npos) assign(file, text.substr(flag + 6));
+    if (leaves_the_folder(file)) return;
+    attempt([&] { read_study(file, ignore); });
+    model = read_model(file, {}, ignore);
+  });
   if (!model) return;
   // A run's folder must open as the model that it was trained from.
   const Setting stored = parse_yaml(to_yaml(model->resolved), "stored.yaml", ".");
