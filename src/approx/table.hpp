@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/circuit.hpp"
@@ -59,6 +60,9 @@ void require_supported(const TableFormat& format, const std::string& where);
 struct Costs {
   std::optional<double> power_mw, area_um2, delay_ns;
 };
+// As files name them.
+constexpr std::pair<const char*, std::optional<double> Costs::*> kCostKeys[] = {
+    {"power_mw", &Costs::power_mw}, {"area_um2", &Costs::area_um2}, {"delay_ns", &Costs::delay_ns}};
 
 struct Table {
   TableFormat format;

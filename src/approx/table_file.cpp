@@ -6,19 +6,16 @@
 
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "io/input_file.hpp"
 #include "io/safetensors.hpp"
 #include "io/sha256.hpp"
 
 namespace approxnn {
 namespace {
 
-constexpr int64_t kMaxFileBytes = 64 << 20;
 constexpr int kMaxRawBits = 7;  // the carry is bit 7 of a byte at every width
 constexpr TableFormat kRawInteger = {TableKind::unsigned_integer, {8, 8}};
 constexpr const char* kLutVersion = "1";
-
-constexpr std::pair<const char*, std::optional<double> Costs::*> kCostKeys[] = {
-    {"power_mw", &Costs::power_mw}, {"area_um2", &Costs::area_um2}, {"delay_ns", &Costs::delay_ns}};
 
 int64_t raw_bytes(const TableFormat& format) {
   return int64_t{format.size()} * (format.is_mantissa() ? 1 : 2);
@@ -53,7 +50,7 @@ void warn_of_width_in_name(const Path& path, int bits, const Warn& warn) {
 }
 
 Table read_raw(const Path& path, const Warn& warn) {
-  const std::string file = path, bytes = read_file(path, kMaxFileBytes);
+  const std::string file = path, bytes = read_file(path, kMaxTableFileBytes);
   const TableFormat format = raw_format(file, std::ssize(bytes));
   const int bits = format.bits.first;
   Table table = tabulate(format, [&](int first, int second) {
@@ -76,6 +73,7 @@ Table read_raw(const Path& path, const Warn& warn) {
 
 Table read_lut(const Path& path) {
   const std::string file = path;
+  InputFile(path).require_at_most(kMaxTableFileBytes);
   const TensorFile content = read_safetensors(path);
   const auto field = [&](const std::string& key) {
     if (!content.metadata.contains(key))

@@ -211,8 +211,6 @@ class SampleReader {
 CsvSamples read_csv(const Path& path, const CsvColumns& columns) {
   const StandardFloatMode mode;
   const std::string text = read_file(path, kMaxDataBytes);
-  if (text.find('\0') != std::string::npos)
-    reject("{}: is UTF-16 or binary, not UTF-8 text; save it as CSV UTF-8", path.string());
   return SampleReader(path.string(), find_csv_layout(path.string(), text, columns), columns).read();
 }
 

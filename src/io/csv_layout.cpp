@@ -11,15 +11,17 @@
 namespace approxnn {
 namespace {
 
-// The separator and the header are looked for in this many rows.
-constexpr size_t kRowsExamined = 100;
+// The separator and the header are looked for in this many rows, of which few may be long.
+constexpr size_t kRowsExamined = 100, kLongRowsExamined = 3, kLongRowBytes = 1 << 16;
 
 std::vector<CsvRow> first_rows(CsvRows rows) {
   std::vector<CsvRow> first;
-  while (first.size() < kRowsExamined) {
+  for (size_t long_rows = 0; first.size() < kRowsExamined && long_rows < kLongRowsExamined;) {
+    const size_t before = rows.bytes_left();
     std::optional<CsvRow> row = rows.next();
     if (!row) break;
     first.push_back(*std::move(row));
+    long_rows += before - rows.bytes_left() > kLongRowBytes;
   }
   return first;
 }
@@ -153,6 +155,8 @@ std::string csv_name_key(std::string_view name) { return lower_case(trimmed(name
 
 CsvLayout find_csv_layout(const std::string& file_name, std::string_view text,
                           const CsvColumns& columns) {
+  if (text.find('\0') != text.npos)
+    reject("{}: is UTF-16 or binary, not UTF-8 text; save it as CSV UTF-8", file_name);
   CsvLayout layout{.samples = split_into_rows(text, columns)};
   const std::vector<CsvRow> rows = first_rows(layout.samples);
   if (rows.empty()) reject("{}: the file is empty; it needs a header and samples", file_name);

@@ -36,6 +36,7 @@ class CsvRows {
   std::optional<CsvRow> next();
 
   char separator() const { return separator_; }
+  size_t bytes_left() const { return rest_.size(); }
 
  private:
   CsvRow read_row();

@@ -102,10 +102,12 @@ Array read_gzipped(InputFile& file) {
   if (needed / GzipFile::kGreatestExpansion > packed)
     reject("{}: {} bytes of gzip cannot hold the {} of its header. Was the file cut short?",
            file.name(), with_commas(packed), describe(array));
-  // Reserved pages cost nothing until data that is really there fills them.
-  array.bytes.reserve(needed);
+  // Memory follows the data that has come, not the header. MNIST's images fit in the first step.
+  constexpr int64_t kGrowth = 8;
   for (int64_t done = 0; done < needed; done += kBlockBytes) {
     const int64_t count = std::min(kBlockBytes, needed - done);
+    if (done + count > static_cast<int64_t>(array.bytes.capacity()))
+      array.bytes.reserve(std::min(needed, kGrowth * std::max(packed, done + count)));
     array.bytes.resize(done + count);
     const int64_t found = gzip.read_some(&array.bytes[done], count);
     if (found < count) require_data_size(file.name(), describe(array), needed, done + found);

@@ -18,6 +18,12 @@ int64_t InputFile::remaining() const {
   return size_ - position_;
 }
 
+void InputFile::require_at_most(int64_t bytes) const {
+  if (size_ > bytes)
+    reject("{}: {} bytes is past the limit of {} for this kind of file", name_, with_commas(size_),
+           with_commas(bytes));
+}
+
 int64_t InputFile::read_some(void* into, int64_t count) {
   stream_.read(static_cast<char*>(into), count);
   if (stream_.bad()) reject("{}: cannot be read: {}", name_, std::strerror(errno));

@@ -19,6 +19,9 @@ class InputFile {
   // The bytes not yet read. Refuses a pipe, which has no size to check a header against.
   int64_t remaining() const;
 
+  // Refuses a file that is larger than any of its kind.
+  void require_at_most(int64_t bytes) const;
+
   // Reads `count` bytes, or fewer at the end of the file, and says how many.
   int64_t read_some(void* into, int64_t count);
 

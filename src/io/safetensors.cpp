@@ -42,11 +42,11 @@ std::string read_header_text(InputFile& file) {
          file.name(), in_quotes(start), kMaxHeaderBytes >> 20);
 }
 
-// Also refuses nesting that the format has no use for, before the parser spends memory on it.
+// Also refuses nesting and lists that the format has no use for, before the parser spends memory.
 size_t count_keys(const std::string& name, std::string_view text) {
   constexpr int kDeepest = 3;  // the header, a tensor, its shape
-  size_t keys = 0;
-  int depth = 0;
+  size_t keys = 0, commas_in_list = 0;
+  int depth = 0, lists = 0;
   bool in_string = false;
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
@@ -58,6 +58,10 @@ size_t count_keys(const std::string& name, std::string_view text) {
     if (depth > kDeepest)
       reject("{}: the header is nested more than {} deep, as no safetensors header is", name,
              kDeepest);
+    lists += (letter == '[') - (letter == ']');
+    commas_in_list = lists > 0 ? commas_in_list + (letter == ',') : 0;
+    if (commas_in_list >= kMaxDimensions)
+      reject("{}: a list in the header is past the limit of {} dimensions", name, kMaxDimensions);
   }
   return keys;
 }

@@ -13,13 +13,6 @@ namespace {
 
 constexpr int64_t kMaxCostsBytes = 64 << 20;
 
-struct Column {
-  const char* name;
-  std::optional<double> Costs::*field;
-};
-constexpr Column kColumns[] = {
-    {"power_mw", &Costs::power_mw}, {"delay_ns", &Costs::delay_ns}, {"area_um2", &Costs::area_um2}};
-
 // A row may name a table by its file.
 std::string row_key(const std::string& name) {
   const std::string key = csv_name_key(name);
@@ -50,7 +43,7 @@ class CostsReader {
     const auto [entry, is_new] = rows.try_emplace(row_key(name));
     if (!is_new)
       reject("{}:{}: {} has a row already; keep one", file_name_, row.line, in_quotes(name));
-    for (const Column& column : kColumns) entry->second.*column.field = number(row, column.name);
+    for (const auto& [key, cost] : kCostKeys) entry->second.*cost = number(row, key);
   }
 
   void finish(char separator) const { marks_.require_certain(file_name_, separator); }
@@ -85,8 +78,6 @@ class CostsReader {
 
 CostsFile::CostsFile(const Path& path) {
   const std::string text = read_file(path, kMaxCostsBytes);
-  if (text.find('\0') != text.npos)
-    reject("{}: is UTF-16 or binary, not UTF-8 text; save it as CSV UTF-8", path.string());
   CsvLayout layout =
       find_csv_layout(path.string(), text, {.labels = {"name"}, .features = {"power_mw"}});
   CostsReader reader(path.string(), layout.header.value_or(CsvRow()));

@@ -13,6 +13,8 @@ namespace {
 
 using Kind = Setting::Kind;
 
+constexpr int64_t kMaxVariantValues = 1'000'000;
+
 std::list<Setting> items_of(const Setting& setting) {
   return setting.kind == Kind::list ? setting.children : std::list{setting};
 }
@@ -75,8 +77,7 @@ void change_model(Setting& model, const std::string& key, const Setting& value, 
   set_at(model, key, value);
 }
 
-std::vector<Variant> crossed(const std::vector<Variant>& variants, const Setting& axis,
-                             StudyMode mode, const Warn& warn) {
+void require_distinct_values(const Setting& axis) {
   if (axis.kind != Kind::list || axis.children.empty())
     reject("{}: vary: give {} a list of values, as in [100, 300]", axis.origin,
            in_quotes(axis.key));
@@ -84,6 +85,28 @@ std::vector<Variant> crossed(const std::vector<Variant>& variants, const Setting
   for (const Setting& value : axis.children)
     if (!seen.insert(one_line(value)).second)
       reject("{}: vary: {} is listed twice; keep one", value.origin, in_quotes(one_line(value)));
+}
+
+// Before any variant is made, since each has its own copy of the model.
+void require_within_limits(const Section& top, const Setting& model, const std::list<Setting>& axes,
+                           const std::list<Setting>& tuning, size_t runs) {
+  double variants = 1, values = static_cast<double>(model.count_values());
+  for (const Setting& change : tuning) values += static_cast<double>(change.count_values());
+  for (const Setting& axis : axes) {
+    require_distinct_values(axis);
+    const auto choices = static_cast<double>(axis.children.size());
+    variants *= choices;
+    values += static_cast<double>(axis.count_values()) / choices;
+  }
+  if (const double total = variants * static_cast<double>(runs); total > kMaxRuns)
+    reject("{}: asks for {:.0f} runs; the limit is {}", top.where(), total, with_commas(kMaxRuns));
+  if (variants * values > kMaxVariantValues)
+    reject("{}: makes {:.0f} models of about {:.0f} values each; the limit is {} values in all",
+           top.where("vary"), variants, values, with_commas(kMaxVariantValues));
+}
+
+std::vector<Variant> crossed(const std::vector<Variant>& variants, const Setting& axis,
+                             StudyMode mode, const Warn& warn) {
   std::vector<Variant> result;
   for (const Variant& before : variants)
     for (const Setting& value : axis.children) {
@@ -107,13 +130,10 @@ std::vector<Variant> read_variants(Section& top, StudyMode mode, size_t runs, co
     change_model(variants[0].model, change.key, change, warn);
 
   const std::list<Setting> axes = changes_under(top, "vary");
-  auto total = static_cast<double>(runs);
-  for (const Setting& axis : axes) total *= static_cast<double>(axis.children.size());
-  if (total > kMaxRuns)
-    reject("{}: asks for {:.0f} runs; the limit is {}", top.where(), total, with_commas(kMaxRuns));
+  const std::list<Setting> tuning = changes_under(top, "finetune");
+  require_within_limits(top, variants[0].model, axes, tuning, runs);
   for (const Setting& axis : axes) variants = crossed(variants, axis, mode, warn);
 
-  const std::list<Setting> tuning = changes_under(top, "finetune");
   if (!tuning.empty() && mode != StudyMode::finetune)
     reject("{}: is used only with 'mode: finetune'", top.where("finetune"));
   for (const Setting& change : tuning)
@@ -178,10 +198,7 @@ StudyFile read_study(Setting file, const Warn& warn) {
   StudyFile study{.name = file.origin};
   study.text = to_yaml(file);
   Section top(file, "");
-  if (const int64_t version = top.integer("version", kStudyVersion, 1, 1'000'000);
-      version > kStudyVersion)
-    reject("{}: is {}, and this approxnn reads up to {}; use a newer one", top.where("version"),
-           version, kStudyVersion);
+  top.require_version_up_to(kStudyVersion);
   study.mode = top.choice<StudyMode>("mode", {"train", "evaluate", "finetune"}, StudyMode::train);
   top.require("model");
   read_candidates(top, study, warn);

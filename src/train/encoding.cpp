@@ -60,20 +60,24 @@ Encoding Encoding::take_from(TensorFile& file, const std::string& where) {
   Encoding encoding;
   try {
     const auto fields = nlohmann::json::parse(file.metadata["data"]);
-    encoding = {
-        fields.at("width"), fields.at("was_uint8"), {fields.at("features"), fields.at("classes")}};
+    const auto& width = fields.at("width");
+    encoding = {width.is_number_integer() ? width.get<int64_t>() : 0,
+                fields.at("was_uint8"),
+                {fields.at("features"), fields.at("classes")}};
   } catch (const nlohmann::json::exception&) {
     reject("{}: is damaged: it doesn't describe the training data", where);
   }
   const auto take = [&](const char* name) -> std::vector<float> {
     const auto node = file.tensors.extract(name);
     if (!node) return {};
-    const auto values = node.mapped().values<float>();
+    const Array array = to_float32(node.mapped());
+    const auto values = array.values<float>();
     return {values.begin(), values.end()};
   };
   encoding.mean = take("data.mean");
   encoding.deviation = take("data.deviation");
-  if (encoding.width < 1 || encoding.mean.size() != encoding.deviation.size() ||
+  if (encoding.width < 1 || encoding.width > kMaxTensorSize ||
+      encoding.mean.size() != encoding.deviation.size() ||
       (!encoding.mean.empty() && std::ssize(encoding.mean) != encoding.width))
     reject("{}: is damaged: its statistics don't fit its features", where);
   return encoding;

@@ -88,10 +88,7 @@ Model read_model(Setting file, const ModelChanges& changes, const Warn& warn) {
   apply(changes, file);
   Model model{.name = file.origin, .optimizer = OptimizerSettings()};
   Section top(file, "");
-  if (const int64_t version = top.integer("version", kModelVersion, 1, 1'000'000);
-      version > kModelVersion)
-    reject("{}: is {}, and this approxnn reads up to {}; use a newer one", top.where("version"),
-           version, kModelVersion);
+  top.require_version_up_to(kModelVersion);
   top.require("data");
   model.data = read_data(top.section("data", "name"));
   warn_of_channels_last(model.data, warn);

@@ -31,6 +31,11 @@ Samples spirals(Loss loss, bool is_test) {
   return samples;
 }
 
+std::optional<Path> own_data_folder() {
+  const char* folder = std::getenv("APPROXNN_DATA");
+  return folder != nullptr && *folder != 0 ? std::optional<Path>(folder) : std::nullopt;
+}
+
 std::optional<Path> idx_in(const Path& folder, const std::string& stem, const std::string& suffix) {
   std::error_code unreadable;
   for (const std::string& ending : {"-" + suffix + ".gz", "-" + suffix, "." + suffix})
@@ -42,10 +47,8 @@ std::optional<Path> idx_in(const Path& folder, const std::string& stem, const st
 Path find_idx(const DataSettings& settings, const std::string& stem, const std::string& suffix) {
   const bool is_fashion = settings.name == "fashion-mnist";
   std::vector<Path> folders;
-  const char* own = std::getenv("APPROXNN_DATA");
-  if (own != nullptr && *own != 0)
-    folders = {Path(own) / settings.name,
-               Path(own) / (is_fashion ? "FashionMNIST" : "MNIST") / "raw"};
+  if (const auto own = own_data_folder())
+    folders = {*own / settings.name, *own / (is_fashion ? "FashionMNIST" : "MNIST") / "raw"};
   folders.push_back(Path("/usr/share/datasets") / settings.name);
   for (const Path& folder : folders) {
     if (const std::optional<Path> found = idx_in(folder, stem, suffix)) return *found;
@@ -68,8 +71,7 @@ Path find_idx(const DataSettings& settings, const std::string& stem, const std::
 // The authors' binary version, unpacked or with its files moved up.
 Samples cifar10(const DataSettings& settings, Loss loss, bool is_test) {
   std::vector<Path> roots = {"/usr/share/datasets"};
-  if (const char* own = std::getenv("APPROXNN_DATA"); own != nullptr && *own != 0)
-    roots.insert(roots.begin(), own);
+  if (const auto own = own_data_folder()) roots.insert(roots.begin(), *own);
   std::error_code unreadable;
   for (const Path& root : roots)
     for (const char* name : {"cifar-10", "cifar-10-batches-bin", "cifar-10/cifar-10-batches-bin"}) {

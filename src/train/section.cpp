@@ -1,8 +1,8 @@
 #include "train/section.hpp"
 
 #include <algorithm>
-#include <charconv>
 
+#include "approx/numbers.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -11,12 +11,8 @@ namespace {
 using Kind = Setting::Kind;
 
 template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+std::optional<Number> number_in(std::string_view text) {
+  return parse_number<Number>(text.substr(text.starts_with('+') ? 1 : 0));
 }
 
 template <class Number>
@@ -47,6 +43,13 @@ std::string Section::name_of(const std::string& key) const {
   return name_.empty() || key.empty() ? name_ + key : name_ + "." + key;
 }
 
+bool Section::is_known(const std::string& key) const { return std::ranges::count(known_, key) > 0; }
+
+void Section::reject_as_unknown(const Setting& child, const std::string& advice) const {
+  reject("{}{}: unknown key {}; {}", child.origin, name_.empty() ? "" : ": " + name_,
+         in_quotes(child.key), advice);
+}
+
 std::string Section::where(const std::string& key) const {
   const Setting* child = key.empty() ? nullptr : setting_->find(key);
   const std::string name = name_of(key);
@@ -54,7 +57,7 @@ std::string Section::where(const std::string& key) const {
 }
 
 Setting* Section::find(const std::string& key) {
-  if (std::ranges::count(known_, key) == 0) known_.push_back(key);
+  if (!is_known(key)) known_.push_back(key);
   Setting* child = setting_->find(key);
   return child == nullptr || child->kind == Kind::empty ? nullptr : child;
 }
@@ -64,11 +67,12 @@ Setting& Section::require(const std::string& key) {
   if (setting_->find(key) != nullptr) reject("{}: has no value", where(key));
   for (const Setting& child : setting_->children)
     if (const std::string advice = suggest(child.key, {key});
-        advice.ends_with('?') && std::ranges::count(known_, child.key) == 0)
-      reject("{}{}: unknown key {}; {}", child.origin, name_.empty() ? "" : ": " + name_,
-             in_quotes(child.key), advice);
+        advice.ends_with('?') && !is_known(child.key))
+      reject_as_unknown(child, advice);
+  constexpr size_t kMostListed = 20;
   std::vector<std::string> present;
   for (const Setting& child : setting_->children) present.push_back(in_quotes(child.key));
+  if (present.size() > kMostListed) present.resize(kMostListed), present.emplace_back("...");
   reject("{}: the key '{}' is missing{}", where(), key,
          present.empty() ? "" : "; found " + join(present));
 }
@@ -104,7 +108,7 @@ std::vector<Setting*> Section::values(const std::string& key) {
 
 double Section::number(const std::string& key, std::optional<double> fallback, const Range& range) {
   Setting& child = value(key, spelled(fallback));
-  const auto number = parse_number<double>(child.text);
+  const auto number = number_in<double>(child.text);
   if (!number || !(*number >= range.low && *number <= range.high))
     reject(
         "{}: found {}; give {}{}", where(key), in_quotes(child.text), range.words,
@@ -115,7 +119,7 @@ double Section::number(const std::string& key, std::optional<double> fallback, c
 
 int64_t Section::whole_number(const std::string& key, Setting& item, int64_t low,
                               int64_t high) const {
-  const auto number = parse_number<int64_t>(item.text);
+  const auto number = number_in<int64_t>(item.text);
   if (!number || *number < low || *number > high)
     reject("{}: found {}; give a whole number from {} to {}", where(key), in_quotes(item.text),
            with_commas(low), with_commas(high));
@@ -176,11 +180,15 @@ size_t Section::position_in(const std::string& key, const std::vector<std::strin
   return found - words.begin();
 }
 
+void Section::require_version_up_to(int latest) {
+  if (const int64_t version = integer("version", latest, 1, 1'000'000); version > latest)
+    reject("{}: is {}, and this approxnn reads up to {}; use a newer one", where("version"),
+           version, latest);
+}
+
 void Section::finish() const {
   for (const Setting& child : setting_->children)
-    if (std::ranges::count(known_, child.key) == 0)
-      reject("{}{}: unknown key {}; {}", child.origin, name_.empty() ? "" : ": " + name_,
-             in_quotes(child.key), suggest(child.key, known_));
+    if (!is_known(child.key)) reject_as_unknown(child, suggest(child.key, known_));
 }
 
 }  // namespace approxnn

@@ -51,6 +51,9 @@ class Section {
     return static_cast<Enum>(position_in(key, words, fallback ? words[size_t(*fallback)] : ""));
   }
 
+  // Reads the key `version`, and refuses a format that is newer than this program's.
+  void require_version_up_to(int latest);
+
   // Refuses any key that nothing asked for.
   void finish() const;
 
@@ -62,6 +65,8 @@ class Section {
   size_t position_in(const std::string& key, const std::vector<std::string>& words,
                      const std::string& fallback);
   std::string name_of(const std::string& key) const;
+  bool is_known(const std::string& key) const;
+  [[noreturn]] void reject_as_unknown(const Setting& child, const std::string& advice) const;
 
   Setting* setting_;
   std::string name_;

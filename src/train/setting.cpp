@@ -6,18 +6,24 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <sstream>
 #include <utility>
 
+#include "approx/numbers.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
 namespace {
 
 using Kind = Setting::Kind;
+
+size_t depth_below(const Setting& setting) {
+  size_t depth = 0;
+  for (const Setting& child : setting.children) depth = std::max(depth, 1 + depth_below(child));
+  return depth;
+}
 
 // Built from the parser's events, because yaml-cpp's own tree accepts repeated keys and cycles.
 class TreeBuilder : public YAML::EventHandler {
@@ -49,7 +55,7 @@ class TreeBuilder : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) reject("{}: an alias can't be part of itself", origin(mark));
-    count(found->second, open_.size(), origin(mark));
+    count(found->second, origin(mark));
     finish(found->second, YAML::NullAnchor);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -75,23 +81,25 @@ class TreeBuilder : public YAML::EventHandler {
     std::map<std::string, std::string> keys_seen;  // and where
   };
 
-  // Long text counts as several nodes, so that aliases to it can't fill memory either.
-  void count(const Setting& added, size_t depth, const std::string& where) {
-    if (depth > kMaxYamlDepth) reject("{}: is nested deeper than {} levels", where, kMaxYamlDepth);
-    nodes_ += 1 + (added.key.size() + added.text.size()) / 256;
+  void count(const Setting& added, const std::string& where) {
+    if (open_.size() + depth_below(added) > kMaxYamlDepth)
+      reject("{}: is nested deeper than {} levels", where, kMaxYamlDepth);
+    nodes_ += added.count_values();
     if (nodes_ > kMaxYamlNodes)
       reject("{}: holds more than {} values, aliases included", where, with_commas(kMaxYamlNodes));
-    for (const Setting& child : added.children) count(child, depth + 1, where);
   }
 
   Setting node(Kind kind, const YAML::Mark& mark) {
     Setting made{.kind = kind, .origin = origin(mark), .base = base_};
-    count(made, open_.size(), made.origin);
+    count(made, made.origin);
     return made;
   }
 
   void finish(Setting done, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = done;
+    if (anchor != YAML::NullAnchor) {
+      count(done, done.origin);  // anchors within anchors copy the same values many times
+      anchors_[anchor] = done;
+    }
     if (open_.empty()) {
       if (done.kind == Kind::empty) return;
       if (root.kind != Kind::empty)
@@ -130,16 +138,26 @@ class TreeBuilder : public YAML::EventHandler {
   int document_start_ = -1;
 };
 
-Setting parse(const std::string& text, TreeBuilder builder) {
+const char* advice_for_syntax(const std::string& text) {
+  if (text.find("```") != text.npos) return "; remove the ``` lines, which are Markdown's";
+  if (text.find("\u00A0") != text.npos) return "; make its no-break spaces plain ones";
+  return text.find("\n\t") != text.npos ? "; indent with spaces, not tabs" : "";
+}
+
+Setting parse(std::string text, TreeBuilder builder) {
+  // In YAML a lone CR ends a line, but yaml-cpp would let a comment run on and hide the next key.
+  // UTF-16, which has zero bytes, can't be mended a byte at a time.
+  if (text.find('\0') == text.npos)
+    for (size_t at = 0; at < text.size(); ++at)
+      if (text[at] == '\r' && text[at + 1] != '\n') text[at] = '\n';
   std::istringstream stream(text);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    const bool indents_with_tabs = text.find("\n\t") != text.npos;
     reject("{}: is not valid YAML: {}{}", builder.origin(error.mark), error.msg,
-           indents_with_tabs ? "; indent with spaces, not tabs" : "");
+           advice_for_syntax(text));
   }
   return std::move(builder.root);
 }
@@ -161,9 +179,8 @@ void emit(YAML::Emitter& out, const Setting& setting, bool on_one_line) {
 }
 
 Setting& list_item(Setting& list, const std::string& word, const std::string& where) {
-  size_t index = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), index);
-  if (error != std::errc() || end != word.data() + word.size() || index >= list.children.size())
+  const size_t index = parse_number<size_t>(word).value_or(list.children.size());
+  if (index >= list.children.size())
     reject("{}: {} is a list of {}, counted from 0, and has no item {}", where, list.key,
            list.children.size(), in_quotes(word));
   return *std::next(list.children.begin(), static_cast<ptrdiff_t>(index));
@@ -178,6 +195,12 @@ Setting* Setting::find(const std::string& child_key) {
 
 void Setting::erase(const std::string& child_key) {
   children.remove_if([&](const Setting& child) { return child.key == child_key; });
+}
+
+size_t Setting::count_values() const {
+  size_t count = 1 + (key.size() + text.size()) / 256;
+  for (const Setting& child : children) count += child.count_values();
+  return count;
 }
 
 Setting parse_yaml(const std::string& text, const std::string& name, const Path& base) {

@@ -27,6 +27,8 @@ struct Setting {
 
   Setting* find(const std::string& child_key);
   void erase(const std::string& child_key);
+  // This node and all below it. Long text counts as several, so that the count bounds the memory.
+  size_t count_values() const;
 };
 
 // Repeated keys are refused. `name` starts messages, and `base` is what paths are relative to.

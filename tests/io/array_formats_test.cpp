@@ -175,6 +175,13 @@ TEST_CASE("idx: gzipped data of several blocks") {
              Array::copy_of(data.data(), Scalar::uint8, {0x030201})));
 }
 
+TEST_CASE("idx: gzipped data that expands many times over") {
+  std::string data(0x500001, '\0');
+  for (size_t at = 0; at < data.size(); at += 4099) data[at] = static_cast<char>(at);
+  CHECK(same(read_from(read_idx, gzipped("\0\0\x08\1\0\x50\0\1"s + data)),
+             Array::copy_of(data.data(), Scalar::uint8, {0x500001})));
+}
+
 TEST_CASE("idx: bad files") {
   const std::string file = "\0\0\x08\1\0\0\0\2ab"s;
   std::string wrong_checksum = gzipped(file);
@@ -196,6 +203,23 @@ TEST_CASE("safetensors: what is written reads back") {
   CHECK(read.metadata == written.metadata);
   CHECK(read.tensors.size() == written.tensors.size());
   for (const auto& [name, array] : written.tensors) CHECK(same(read.tensors.at(name), array));
+}
+
+TEST_CASE("arrays of any rank come back from npy and safetensors") {
+  const TemporaryFolder folder;
+  const Path path = folder.path() / "a";
+  const std::string bytes = random_bytes(1 << 15);
+  std::mt19937 random(1);
+  for (size_t rank = 0; rank <= kMaxDimensions; ++rank) {
+    CAPTURE(rank);
+    Shape shape(rank, 1);
+    for (int i = 0; i < 3 && rank > 0; ++i) shape[random() % rank] = 1 + random() % 16;
+    const Array array = Array::copy_of(bytes.data(), static_cast<Scalar>(random() % 10), shape);
+    write_npy(path, array);
+    CHECK(same(read_npy(path), array));
+    write_safetensors(path, {{{"a", array}, {"b", array}}});
+    CHECK(same(read_safetensors(path).tensors.at("b"), array));
+  }
 }
 
 TEST_CASE("safetensors: offsets, not names, give the order of the data") {

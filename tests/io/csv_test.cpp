@@ -54,6 +54,17 @@ TEST_CASE("csv: every way of saving a table gives the same samples") {
   }
 }
 
+TEST_CASE("csv: the layout of very long rows is found from a few of them") {
+  std::string header = "y", row = "cat";
+  for (int column = 0; column < 20'000; ++column) {
+    header += ";f" + std::to_string(column);
+    row += ";0,5";
+  }
+  const CsvSamples samples =
+      read_text("Title\nand more\nand more\n" + header + ("\n" + row + "\n" + row + "\n" + row));
+  CHECK(features_of(samples) == Floats(60'000, 0.5));
+}
+
 TEST_CASE("csv: quoted labels keep their text, and lines are the file's own") {
   const CsvSamples samples = read_text("a,y\r\n\r\n1,\"x,\r\n\"\"z\"\"\"\r\n2,café\r\n3,NA\r\n");
   CHECK(samples.label_text == Texts{"x,\n\"z\"", "café", "NA"});

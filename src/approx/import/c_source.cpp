@@ -14,6 +14,7 @@ namespace {
 
 struct Definitions {
   std::vector<CFunction> functions;
+  std::set<std::string> names;
   std::set<std::string_view> called;
 };
 
@@ -29,7 +30,7 @@ void add_function(Tokens head, Tokens body, const std::string& scope, Definition
       return;
     for (const std::string_view token : body)
       if (token != head[at] && is_name(token)) found.called.insert(token);
-    if (std::ranges::count(found.functions, name, &CFunction::name) == 0)
+    if (found.names.insert(name).second)
       found.functions.push_back({name, std::string(declared_name(parameters[0])),
                                  std::string(declared_name(parameters[1])),
                                  contains(list, "float") || contains(list, "double")});

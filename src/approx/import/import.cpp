@@ -12,6 +12,7 @@
 #include "approx/import/tools.hpp"
 #include "approx/multiplier.hpp"
 #include "core/message.hpp"
+#include "io/input_file.hpp"
 #include "io/npy.hpp"
 
 namespace approxnn {
@@ -90,6 +91,7 @@ void check_flags(const ImportRequest& request, Source source) {
 }
 
 Dump read_npy_dump(const std::string& file) {
+  InputFile(file).require_at_most(kMaxTableFileBytes);
   Array array = read_npy(file);
   if (array.type == Scalar::uint64) array.type = Scalar::int64;  // keeps a wrapped sign
   Dump dump{.where = file};
@@ -168,7 +170,7 @@ Table import_table(const ImportRequest& request) {
   if (request.swap) table = transposed(table);
   table.origin = original.origin + (request.significand ? ", on significands" : "") +
                  (request.swap ? ", operands swapped" : "");
-  for (const auto cost : {&Costs::power_mw, &Costs::area_um2, &Costs::delay_ns})
+  for (const auto& [key, cost] : kCostKeys)
     table.costs.*cost = request.costs.*cost ? request.costs.*cost : original.costs.*cost;
   return table;
 }
