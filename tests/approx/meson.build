@@ -2,4 +2,5 @@ test_sources = files(
   'families_test.cpp',
   'multiplier_test.cpp',
   'quantization_test.cpp',
+  'round_trip_test.cpp',
 )

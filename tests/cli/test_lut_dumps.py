@@ -78,6 +78,7 @@ def test_signed_tables_come_in_both_orders_as_values_or_words(importer, widths):
     words = twos_order(table) % (1 << sum(widths))
     for name, content in [
         ("offset.csv", matrix_text(table, ",")),
+        ("nordic.csv", matrix_text(table, ";").replace("-", "\u2212")),
         ("twos.txt", column_text(twos_order(table))),
         ("words.hex", column_text(words, "{:x}")),
         ("wide.npy", npy(table.astype("uint64"))),

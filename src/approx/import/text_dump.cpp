@@ -193,7 +193,9 @@ Reading reading_in_note(const std::string& where, std::string_view text) {
   return reading;
 }
 
-Dump read_text_dump(const std::string& where, std::string_view text, const Reading& flags) {
+Dump read_text_dump(const std::string& where, std::string text, Reading flags) {
+  // The minus sign of typesetters and Nordic spreadsheets. Padding it moves no other text.
+  for (size_t at = 0; (at = text.find("\u2212", at)) != text.npos;) text.replace(at, 3, "  -");
   const NumberLines found = find_number_lines(where, text);
   if (found.lines.empty())
     reject("{}: {}; {}", where, text.empty() ? "the file is empty" : "no line holds only numbers",
@@ -206,6 +208,7 @@ Dump read_text_dump(const std::string& where, std::string_view text, const Readi
     reject("{}: much of the file can't be read; do its numbers have thousands separators?{}", where,
            cells.blame());
   Dump dump{.where = where, .declared = reading_in_note(where, text)};
+  if (!flags.radix) flags.radix = dump.declared.radix;
   if (cells.columns == 3)
     read_triples(cells, flags, dump);
   else

@@ -34,6 +34,7 @@ bool split_numbers(string_view line, int number, std::vector<Word>& words) {
   // Beside semicolons, a comma is a decimal comma, and no separator.
   const bool has_semicolons = line.find(';') < line.find_last_of("0123456789");
   const string_view separators = has_semicolons ? " \t;\"{}[]()|*" : " \t,;\"{}[]()|*";
+  const bool is_equation = line.find('*') != npos;
   const size_t first_word = words.size();
   for (size_t start = line.find_first_not_of(separators); start != npos;) {
     const size_t end = std::min(line.find_first_of(separators, start), line.size());
@@ -41,7 +42,7 @@ bool split_numbers(string_view line, int number, std::vector<Word>& words) {
     start = line.find_first_not_of(separators, end);
     const size_t sign = word.find_last_of("=:>");
     const bool is_name = start != npos && line[start] == '=' && !isdigit(word[0] & 0xFF) &&
-                         word[0] != '-' && line.find('*') == npos;
+                         word[0] != '-' && !is_equation;
     if (sign != npos) word.remove_prefix(sign + 1);
     if (word.empty() || is_name) continue;
     if (!looks_like_number(word)) return false;
@@ -150,7 +151,8 @@ NumberLines find_number_lines(const std::string& where, string_view text) {
 std::map<int, std::vector<int64_t>> values_by_radix(const std::string& where,
                                                     const std::vector<Word>& words,
                                                     std::optional<int> wanted) {
-  const int marked = radix_of_prefix(words);
+  int marked = radix_of_prefix(words);
+  if (marked == 2 && wanted == 16) marked = 0;  // then the b of 0b1 is a digit
   std::map<int, std::vector<int64_t>> found;
   size_t furthest = 0;  // the word at fault is the one that stops the likeliest radix
   for (const int radix : {2, 10, 16}) {
