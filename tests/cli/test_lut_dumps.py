@@ -119,6 +119,8 @@ DAMAGED = {
     "short.txt": (column_text(U.ravel()[:-1]), "1,023 values"),
     "typo.csv": (matrix_text(U, ",").replace("\n0,4,", "\nO,4,", 1), "Line 5"),
     "fraction.csv": (matrix_text(U, ",").replace("\n0,4,", "\n0.5,4,", 1), ":5: '0.5'"),
+    "cut-row.csv": (UNSIGNED_FORMS["header.csv"][:-9], ":33: is not 32 plain numbers"),
+    "bad-row.csv": (UNSIGNED_FORMS["header.csv"].replace("\n0,4,", "\n0,?,", 1), ":6: is not 32"),
     "first.csv": ("NaN" + matrix_text(U, ",")[1:], "Line 1 was left out"),
     "thousands.csv": (matrix_text(lopsided("unsigned", 6, 6), ",", '"{:,}"'), "Line 17 was"),
     "half.log": ("".join(LINES[:512]) + "".join(LINES[512:]).replace("\n", " ?\n"), "Line 513"),
@@ -139,6 +141,13 @@ DAMAGED = {
 def test_a_damaged_file_is_refused_with_its_cause(importer, name):
     content, cause = DAMAGED[name]
     assert cause in importer.refusal(importer.write(name, content))
+
+
+def test_labels_that_make_up_for_a_lost_row_or_column_earn_a_warning(importer):
+    for table in np.vstack([LABELS, U[:-1]]), np.column_stack([LABELS, U[:, :-1]]):
+        assert "lacks a row" in importer.run(importer.write("t.txt", matrix_text(table)))[1]
+    sums = lopsided("mantissa")
+    assert importer.hash(importer.write("t.txt", matrix_text(sums))) == hash_of("mantissa", sums)
 
 
 def test_flags_that_do_not_fit_are_refused(importer):

@@ -202,6 +202,11 @@ Table table_from_dump(const Dump& dump, const ImportRequest& request) {
   auto& [candidate, table, distance] = open[0];
   if (agreeing.size() > 1)
     request.inform(fmt::format("{}: read as {}", dump.where, flags_for(dump, candidate)));
+  if (dump.starts_like_labels && !table.format.is_mantissa())
+    request.warn(
+        dump.where +
+        ": the first row or column counts up as labels do, but was read as products; if it "
+        "is labels, the table lacks a row or a column");
   if (distance >= kClose)
     request.warn(fmt::format("{}: as {} this is far from multiplication.{}", dump.where,
                              to_string(table.format), better_reading(dump, known)));

@@ -90,6 +90,20 @@ void drop_labels(Cells& cells) {
   --cells.columns;
 }
 
+// With one row lost, a row of labels would make up the number and move every row above that one.
+// A mantissa table's own first row and column often count up too.
+void check_for_labels_in_place_of_data(const Cells& cells, Dump& dump) {
+  if (!dump.shape || std::min(cells.rows(), cells.columns) < 4) return;
+  const bool top = are_labels({cells.words.begin(), cells.words.begin() + cells.columns});
+  dump.starts_like_labels = top || are_labels(cells.column(0));
+  for (const NumberLines::Line& line : cells.left_out)
+    if (top && line.count > 0 && line.number > cells.words[0].line)
+      reject(
+          "{}:{}: is not {} plain numbers like the rest, and line {} may be labels; mend or remove "
+          "it",
+          dump.where, line.number, cells.columns, cells.words[0].line);
+}
+
 void read_in_order(Cells& cells, const Reading& flags, Dump& dump) {
   drop_labels(cells);
   const size_t count = cells.words.size();
@@ -103,6 +117,7 @@ void read_in_order(Cells& cells, const Reading& flags, Dump& dump) {
            cells.columns > 1 ? fmt::format(" in {} rows of {}", cells.rows(), cells.columns) : "",
            with_commas(std::max<int64_t>(4, std::bit_floor(count + count / 2))),
            cells.left_out.empty() ? " Was the file cut short, or something added?" : cells.blame());
+  check_for_labels_in_place_of_data(cells, dump);
   dump.values_by_radix = values_by_radix(dump.where, cells.words, flags.radix);
   if (is_plain_binary(cells.words, count)) dump.declared.radix = 2;
 }
