@@ -90,6 +90,20 @@ void drop_labels(Cells& cells) {
   --cells.columns;
 }
 
+// With one row lost, a row of labels would make up the number and move every row above that one.
+// A mantissa table's own first row and column often count up too.
+void check_for_labels_in_place_of_data(const Cells& cells, Dump& dump) {
+  if (!dump.shape || std::min(cells.rows(), cells.columns) < 4) return;
+  const bool top = are_labels({cells.words.begin(), cells.words.begin() + cells.columns});
+  dump.starts_like_labels = top || are_labels(cells.column(0));
+  for (const NumberLines::Line& line : cells.left_out)
+    if (top && line.count > 0 && line.number > cells.words[0].line)
+      reject(
+          "{}:{}: is not {} plain numbers like the rest, and line {} may be labels; mend or remove "
+          "it",
+          dump.where, line.number, cells.columns, cells.words[0].line);
+}
+
 void read_in_order(Cells& cells, const Reading& flags, Dump& dump) {
   drop_labels(cells);
   const size_t count = cells.words.size();
@@ -103,6 +117,7 @@ void read_in_order(Cells& cells, const Reading& flags, Dump& dump) {
            cells.columns > 1 ? fmt::format(" in {} rows of {}", cells.rows(), cells.columns) : "",
            with_commas(std::max<int64_t>(4, std::bit_floor(count + count / 2))),
            cells.left_out.empty() ? " Was the file cut short, or something added?" : cells.blame());
+  check_for_labels_in_place_of_data(cells, dump);
   dump.values_by_radix = values_by_radix(dump.where, cells.words, flags.radix);
   if (is_plain_binary(cells.words, count)) dump.declared.radix = 2;
 }
@@ -193,7 +208,9 @@ Reading reading_in_note(const std::string& where, std::string_view text) {
   return reading;
 }
 
-Dump read_text_dump(const std::string& where, std::string_view text, const Reading& flags) {
+Dump read_text_dump(const std::string& where, std::string text, Reading flags) {
+  // The minus sign of typesetters and Nordic spreadsheets. Padding it moves no other text.
+  for (size_t at = 0; (at = text.find("\u2212", at)) != text.npos;) text.replace(at, 3, "  -");
   const NumberLines found = find_number_lines(where, text);
   if (found.lines.empty())
     reject("{}: {}; {}", where, text.empty() ? "the file is empty" : "no line holds only numbers",
@@ -206,6 +223,7 @@ Dump read_text_dump(const std::string& where, std::string_view text, const Readi
     reject("{}: much of the file can't be read; do its numbers have thousands separators?{}", where,
            cells.blame());
   Dump dump{.where = where, .declared = reading_in_note(where, text)};
+  if (!flags.radix) flags.radix = dump.declared.radix;
   if (cells.columns == 3)
     read_triples(cells, flags, dump);
   else
