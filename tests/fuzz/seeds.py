@@ -59,15 +59,16 @@ SEEDS = {
     ],
     "yaml": [
         *files("models/*.yaml"),
-        *(text.replace(b"/", b"") for text in files("studies/*.yaml")),
+        "model: {training: {seed: 1}}\nmode: evaluate\nmultipliers: exact\ninit: w\ncosts: c\n"
+        "set: {training: {epochs: 1}}\nvary: {a: [{b: [1]}, ~]}\n",
         "data: {train: {file: a.csv, label: [y]}, test: {features: x, labels: y}, shape: 2}\n"
-        "layers: [approx_conv2d, dropout, elu]\nloss: mse\nmultiplier: {forward: exact:s2}\n"
+        "layers: [approx_conv2d, dropout, tanh]\nloss: mse\nmultiplier: {forward: exact:s2}\n"
         "--set layers[0]={type: approx_conv2d, filters: 1, kernel: [1, 2]}",
         "data: spirals\nlayers: [{type: approx_dense, units: 1}]\nloss: mse\nmultiplier: mbm:2\n"
         "optimizer: {type: rmsprop, schedule: {type: step, every: 2}}\n"
         "training: {parallel: async, workers: 2}\n--set multiplier.forward=trunc:12",
         "model: {data: spirals, layers: [&a {type: approx_dense, units: 2}, *a], loss: mse}\n"
-        "mode: finetune\nmultipliers: [mbm:1..3, drum:u4:2]\nseeds: [1, 2]\nenergy: power\n"
+        "mode: finetune\nmultipliers: [mbm:1..3, drum:u4:3]\nseeds: [1, 2]\nenergy: power\n"
         "set: {training.epochs: 1}\nvary: {layers.0.units: [2, 3], passes: [forward, all]}\n"
         "finetune: {optimizer: {type: sgd, schedule: cosine}}\n",
     ],
