@@ -8,11 +8,8 @@
 namespace approxnn::cpu {
 namespace {
 
-#ifndef KU
-#define KU 8
-#define KD 16
-#endif
-constexpr int kUnit = 16, kUnits = KU, kDepth = KD;
+// The panel is 20 KB, and shares a 32 KB L1 cache with the table. Deeper ones were slower.
+constexpr int kUnit = 16, kUnits = 10, kDepth = 16;
 
 // In each lane of `places`, byte 0 numbers the table row's word, and byte 2 the entry's byte as the
 // shuffle counts them. Bytes 0, 1 and 3 have their top bit set, for which the shuffle gives zero.
