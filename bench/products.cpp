@@ -19,11 +19,11 @@ namespace {
 using Work = std::function<void()>;
 
 // The contenders take turns, so that whatever else the machine does falls on all alike.
-std::vector<double> best_seconds(const std::vector<Work>& contenders) {
+std::vector<double> best_seconds(const std::vector<Work>& contenders, int fewest_rounds = 8) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> best(contenders.size(), INFINITY);
   const auto deadline = Clock::now() + std::chrono::milliseconds(500);
-  for (int round = 0; round < 5 || Clock::now() < deadline; ++round)
+  for (int round = 0; round < fewest_rounds || Clock::now() < deadline; ++round)
     for (size_t i = 0; i < contenders.size(); ++i) {
       const auto start = Clock::now();
       contenders[i]();
@@ -111,7 +111,7 @@ void compare_threads(const std::string& device) {
          first = random_matrix(*backend, {kSide, kSide}, 1),
          second = random_matrix(*backend, {kSide, kSide}, 2),
          out = Tensor(*backend, {kSide, kSide})] { product.into(out, first, second); });
-  const std::vector<double> seconds = best_seconds(contenders);
+  const std::vector<double> seconds = best_seconds(contenders, 25);  // both cores must be free
   fmt::print("{0}x{0}x{0} on two threads: {1:.2f} times the speed of one\n", kSide,
              seconds[0] / seconds[1]);
 }
