@@ -122,9 +122,7 @@ std::string read_file(const Path& path, int64_t limit) {
   InputFile file(path);
   std::string content;
   if (fs::is_regular_file(path)) {
-    if (file.remaining() > limit)
-      reject("{}: {} bytes is past the limit of {} for this kind of file", file.name(),
-             with_commas(file.remaining()), with_commas(limit));
+    file.require_at_most(limit);
     content.reserve(file.remaining());
   } else {
     // A pipe or a device may never end, and should be refused before memory runs out.

@@ -76,9 +76,10 @@ void tell_apart(std::vector<Candidate>& candidates) {
 
 std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Warn& warn) {
   std::vector<Candidate> candidates;
-  std::set<std::pair<std::string, std::string>> seen;
+  std::set<std::pair<std::string, std::string>> seen, listed;
   for (const Setting& item : items) try {
       for (const std::string& text : expanded(item)) {
+        if (!listed.emplace(item.base.string(), text).second) continue;  // loading is slow
         const Multiplier multiplier = Multiplier::load(text, item.base, warn);
         if (!seen.emplace(multiplier.name(), multiplier.sha256()).second) continue;
         if (candidates.size() == kMaxCandidates)

@@ -78,10 +78,16 @@ Batches Predictor::batches(const Samples& samples, const Warn& warn) const {
   if (samples.largest_label >= outputs) {
     const std::vector<std::string>& names = encoding_.names.classes;
     const int32_t label = samples.largest_label;
-    reject("{}: the label is {}{}, but the last layer has {} units, for labels 0 to {}; give it {}",
-           samples.labels_where, label,
-           label < std::ssize(names) ? " (" + in_quotes(names[label]) + ")" : "", outputs,
-           outputs - 1, label + 1);
+    // A mistyped label adds a class, and more units would only hide that.
+    std::string advice;
+    for (const std::string& name : names | std::views::take(20))
+      advice += (advice.empty() ? ", or mend a label among " : ", ") + in_quotes(name);
+    reject(
+        "{}: the label is {}{}, but the last layer has {} units, for labels 0 to {}; give it "
+        "{}{}{}",
+        samples.labels_where, label,
+        label < std::ssize(names) ? " (" + in_quotes(names[label]) + ")" : "", outputs, outputs - 1,
+        label + 1, advice, names.size() > 20 ? ", ..." : "");
   }
 
   // Pixels saved with another type than the training data's end up 255 times too large or small.

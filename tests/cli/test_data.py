@@ -38,6 +38,14 @@ def idx(array):
     return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
 
 
+def test_a_mistyped_label_is_shown_among_the_classes(approxnn, tmp_path):
+    for name in "a.csv", "b.csv":
+        (tmp_path / name).write_text("x,kind\n1,ant\n2,cat\n3,dog\n4,Dog\n")
+    (tmp_path / "m.yaml").write_text(MODEL % TABLES)
+    done = approxnn("train", "m.yaml", "--out", "run", status=2)
+    assert "mend a label among 'Dog', 'ant', 'cat', 'dog'" in done.stderr
+
+
 def test_bytes_are_divided_by_255_whatever_holds_them(approxnn, tmp_path):
     np.save(tmp_path / "x.npy", np.asfortranarray(PIXELS.reshape(60, 2, 2)))
     np.save(tmp_path / "floats.npy", PIXELS / np.float32(255))
