@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "parallel/world.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if CLI11 refused its own --help flag
 int main(int argc, char** argv) {
   using namespace approxnn::cli;
   const int status = run_command_line(argc, argv, [](const Command& approxnn) {

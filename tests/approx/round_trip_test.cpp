@@ -62,7 +62,7 @@ TEST_CASE("hexadecimal words that all start with 0b are not taken for binary") {
 
 TEST_CASE("a .lut file keeps every bit of any cost") {
   const test::TemporaryFolder folder;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (int trial = 0; trial < 20; ++trial) {
     Table table = random_table(random);
     for (const auto& [key, cost] : kCostKeys)

@@ -95,6 +95,5 @@ def test_a_parent_project_configures_it_as_a_subproject():
     output_of(
         "meson", "setup", "build", "--force-fallback-for=approxnn", "-Dapproxnn:cuda=disabled"
     )
-    # Linking would take the whole library's build, so two objects stand for it.
-    sources = "../by_hand.cpp^", "../subprojects/approxnn/src/api/random.cpp^"
-    output_of("ninja", "-C", "build", *sources)
+    # Linking would take the whole library's build, so one of its folders stands for it.
+    output_of("ninja", "-C", "build", "../by_hand.cpp^", "subprojects/approxnn/liboptim.a")

@@ -209,7 +209,7 @@ TEST_CASE("arrays of any rank come back from npy and safetensors") {
   const TemporaryFolder folder;
   const Path path = folder.path() / "a";
   const std::string bytes = random_bytes(1 << 15);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (size_t rank = 0; rank <= kMaxDimensions; ++rank) {
     CAPTURE(rank);
     Shape shape(rank, 1);
