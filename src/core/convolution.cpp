@@ -130,7 +130,6 @@ class Convolution {
   }
 
   Cut cut(int64_t images) const {
-    const auto divide_up = [](int64_t count, int64_t by) { return (count + by - 1) / by; };
     if (!backend_.shares_host_memory())
       return {images, divide_up(images, images_within(kPartOnGpu)), false};
     // Each part packs the weights anew, which only small ones repay.

@@ -17,6 +17,8 @@ constexpr size_t size_of(DType type) {
   return type == DType::uint8 ? 1 : type == DType::float64 ? 8 : 4;
 }
 
+constexpr int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+
 constexpr int kMaxRank = 4;
 
 class Shape {

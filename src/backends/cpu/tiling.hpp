@@ -7,8 +7,6 @@
 
 namespace approxnn::cpu {
 
-constexpr int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
-
 struct Span {
   int64_t first;
   int count;
