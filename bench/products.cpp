@@ -95,9 +95,10 @@ void compare_passes(Backend& backend, int64_t inputs, int64_t units) {
 void compare_widths(Backend& backend) {
   const Tensor first = random_matrix(backend, {128, 784}, 1);
   const Tensor second = random_matrix(backend, {784, 300}, 2), out(backend, {128, 300});
-  for (int bits = 7; bits <= kMaxTableBits; ++bits)
+  for (const int bits : {5, 7, 8, 9, 10, 11})
     compare("128x300x784", fmt::format("mbm:{}", bits), first, second, out, true);
-  for (const char* formula : {"mitchell:23", "trunc:23"})
+  for (const char* formula :
+       {"mitchell:7", "mitchell:11", "mitchell:23", "trunc:7", "trunc:11", "trunc:23"})
     compare("128x300x784", formula, first, second, out);
 }
 
@@ -105,15 +106,16 @@ void compare_threads(const std::string& device) {
   constexpr int64_t kSide = 1024;
   const std::unique_ptr<Backend> backends[] = {open_device(device, 1), open_device(device, 2)};
   std::vector<Work> contenders;
-  for (const auto& backend : backends)
-    contenders.emplace_back(
-        [product = Multiplier::load("mbm:7", {}, {}).on(*backend),
-         first = random_matrix(*backend, {kSide, kSide}, 1),
-         second = random_matrix(*backend, {kSide, kSide}, 2),
-         out = Tensor(*backend, {kSide, kSide})] { product.into(out, first, second); });
+  for (const char* name : {"mbm:7", "exact"})
+    for (const auto& backend : backends)
+      contenders.emplace_back(
+          [product = Multiplier::load(name, {}, {}).on(*backend),
+           first = random_matrix(*backend, {kSide, kSide}, 1),
+           second = random_matrix(*backend, {kSide, kSide}, 2),
+           out = Tensor(*backend, {kSide, kSide})] { product.into(out, first, second); });
   const std::vector<double> seconds = best_seconds(contenders, 25);  // both cores must be free
-  fmt::print("{0}x{0}x{0} on two threads: {1:.2f} times the speed of one\n", kSide,
-             seconds[0] / seconds[1]);
+  fmt::print("{0}x{0}x{0} on two threads: {1:.2f} times the speed of one ({2}: {3:.2f})\n", kSide,
+             seconds[0] / seconds[1], backends[0]->exact_kernel(), seconds[2] / seconds[3]);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ const cpu::InstructionSet* instruction_set_named(const std::string& name) {
 Device cpu_device(const std::string& name, const char* needs) {
   const cpu::InstructionSet* set = instruction_set_named(name);
   if (set == nullptr) return {name, false, fmt::format("this processor lacks {}", needs)};
-  return {name, true, fmt::format("the {} kernel", set->narrow_table.name)};
+  return {name, true, fmt::format("the {} kernel", set->kernels[0].name)};
 }
 
 // N of "cuda:N", and 0 for "cuda".

@@ -101,13 +101,20 @@ class ProductCheck {
     std::vector<int32_t> entries(kind == CircuitKind::mantissa_table ? 1 << 2 * bits : 0);
     for (size_t i = 0; i < entries.size(); ++i)
       entries[i] = static_cast<int32_t>((i + 1) * (i + 3) * 0x9E3779B97F4A7C15 >> (63 - bits));
-    const CircuitView circuit{kind, bits, entries.data()};
-    product_ = Product(backend_, circuit);
-    expected_product_ = Product(*reference_, circuit);
-    is_exact_ = false;
-    name_ = fmt::format(
-        "{}-bit {}", bits,
-        entries.empty() ? kind == CircuitKind::trunc_formula ? "trunc" : "mitchell" : "table");
+    const char* formula = kind == CircuitKind::trunc_formula ? "trunc" : "mitchell";
+    prepare({kind, bits, entries.data()},
+            fmt::format("{}-bit {}", bits, entries.empty() ? formula : "table"));
+  }
+
+  // A device may recognise a formula's table, and must notice even one entry that differs.
+  template <class Formula>
+  void use_table_of(const char* name, int bits, bool altered) {
+    std::vector<int32_t> entries(1 << 2 * bits);
+    for (size_t i = 0; i < entries.size(); ++i)
+      entries[i] = static_cast<int32_t>(Formula{bits}(i >> bits, i % (1 << bits)));
+    entries.back() ^= altered ? 1 : 0;
+    prepare({CircuitKind::mantissa_table, bits, entries.data()},
+            fmt::format("{}-bit {}table of {}", bits, altered ? "altered " : "", name));
   }
 
   // Entries are `lowest` or more, in `entry_bits` bits. With `zero_skips`, 0 gives 0 on either
@@ -118,11 +125,8 @@ class ProductCheck {
       if (!zero_skips || (i >> bits != 0 && i % (1 << bits) != 0))
         entries[i] = lowest + static_cast<int32_t>((i + 1) * (i + 3) * 0x9E3779B97F4A7C15 >>
                                                    (64 - entry_bits));
-    const CircuitView circuit{CircuitKind::integer_table, bits, entries.data()};
-    product_ = Product(backend_, circuit);
-    expected_product_ = Product(*reference_, circuit);
-    is_exact_ = false;
-    name_ = fmt::format("{}-bit integers from {}", bits, lowest);
+    prepare({CircuitKind::integer_table, bits, entries.data()},
+            fmt::format("{}-bit integers from {}", bits, lowest));
   }
 
   void check(const Case& c) {
@@ -226,6 +230,13 @@ class ProductCheck {
   }
 
  private:
+  void prepare(const CircuitView& circuit, std::string name) {
+    product_ = Product(backend_, circuit);
+    expected_product_ = Product(*reference_, circuit);
+    is_exact_ = false;
+    name_ = std::move(name);
+  }
+
   Backend& backend_;
   std::vector<CaseResult>& results_;
   std::unique_ptr<Backend> reference_ = make_reference_backend();
@@ -243,8 +254,23 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
   for (int bits = 1; bits <= kMaxTableBits; ++bits) {
     check.use(CircuitKind::mantissa_table, bits);
     check.check_values();
-    if (bits == 7 || bits == 9) check.check_shapes();
+    if (bits == 5 || bits == 7 || bits == 9) check.check_shapes();
+    if (bits > 7) continue;
+    // Large enough to repay a kernel that looks up while packing.
+    check.check({.m = 400, .n = 125, .k = 3});
+    check.check({.m = 125, .n = 400, .k = 3, .values = kAwkward[1], .sparse_second = true});
+    if (bits == 7) check.check({.m = 400, .n = 70, .k = 35});
   }
+  for (const int bits : {2, 7, kMaxTableBits}) {
+    check.use_table_of<rules::TruncCircuit>("trunc", bits, false);
+    check.check_values();
+    check.use_table_of<rules::MitchellCircuit>("mitchell", bits, false);
+    check.check_values();
+  }
+  check.use_table_of<rules::TruncCircuit>("trunc", 2, true);
+  check.check({.m = 9, .n = 20, .k = 13});
+  check.use_table_of<rules::MitchellCircuit>("mitchell", 2, true);
+  check.check({.m = 9, .n = 20, .k = 13});
   for (const CircuitKind kind : {CircuitKind::trunc_formula, CircuitKind::mitchell_formula})
     for (const int bits : {12, kMaxFormulaBits}) {
       check.use(kind, bits);

@@ -1,25 +1,64 @@
 #include <doctest/doctest.h>
 
+#include <atomic>
+
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/selftest.hpp"
 
 namespace approxnn::test {
 namespace {
 
-TEST_CASE("every instruction set computes as the reference does, alone and in threads") {
+constexpr size_t kMostKernels = std::extent_v<decltype(cpu::InstructionSet::kernels)>;
+
+// Notes which kernels run at their full width, with and without fusing.
+struct Watch {
+  void (*accumulate)(const cpu::PanelProduct&);
+  int most_bits;
+  std::atomic<bool> ran[2];
+};
+Watch watches[kMostKernels];
+
+template <size_t Index = 0>
+cpu::InstructionSet watched(cpu::InstructionSet instructions) {
+  cpu::Kernel& kernel = instructions.kernels[Index];
+  watches[Index].accumulate = kernel.accumulate;
+  watches[Index].most_bits = kernel.most_bits;
+  for (auto& ran : watches[Index].ran) ran = false;
+  kernel.accumulate = [](const cpu::PanelProduct& product) {
+    Watch& watch = watches[Index];
+    if (product.circuit.bits == watch.most_bits) watch.ran[product.may_fuse ? 1 : 0] = true;
+    watch.accumulate(product);
+  };
+  if constexpr (Index + 1 < kMostKernels) return watched<Index + 1>(instructions);
+  return instructions;
+}
+
+void check_against_reference(const cpu::InstructionSet& instructions, int threads) {
+  INFO(std::string(instructions.kernels[0].name), " on ", threads, " threads");
+  for (const CaseResult& result :
+       compare_with_reference(*cpu::make_cpu_backend(watched(instructions), threads)))
+    CHECK_MESSAGE(result.failure.empty(), result.name, ": ", result.failure);
+  for (size_t index = 0; index < kMostKernels; ++index)
+    if (watches[index].most_bits > 0)
+      for (const auto& ran : watches[index].ran)
+        CHECK_MESSAGE(ran.load(), "the self-test misses kernel ", index);
+}
+
+TEST_CASE("every kernel of every instruction set computes as the reference does") {
   const auto sets = cpu::usable_instruction_sets();
   if (sets.size() < 5)
-    MESSAGE("skipped: this processor runs only ", sets.size(), " of x86's 5 kernels");
-  for (const cpu::InstructionSet* instructions : sets)
-    for (const int threads : {1, 3}) {
-      const auto results = compare_with_reference(*cpu::make_cpu_backend(*instructions, threads));
-      CHECK(results.size() > 600);
-      for (const CaseResult& result : results) {
-        INFO(std::string(instructions->narrow_table.name), ", ", threads,
-             " threads: ", result.name);
-        CHECK_MESSAGE(result.failure.empty(), result.failure);
-      }
-    }
+    MESSAGE("skipped: this processor runs only ", sets.size(), " of x86's 5 instruction sets");
+  for (const cpu::InstructionSet* instructions : sets) check_against_reference(*instructions, 3);
+  check_against_reference(*sets.front(), 1);
+}
+
+TEST_CASE("a table that equals a formula needs no look-up") {
+  const auto backend = cpu::make_cpu_backend(cpu::kPortable, 1);
+  std::vector<int32_t> sums = {0, 1, 1, 2};
+  const CircuitView table{CircuitKind::mantissa_table, 1, sums.data()};
+  CHECK(backend->prepare(table)->kernel() == "portable formula");
+  sums[1] = 0;
+  CHECK(backend->prepare(table)->kernel() == "portable");
 }
 
 TEST_CASE("the comparison tells -0 from +0 and NaN from a number") {

@@ -14,12 +14,13 @@ constexpr int kMostBlocksAhead = 16;
 // out = terms x panel, each already cut down to this tile.
 class Tile {
  public:
-  Tile(const InstructionSet& instructions, const CpuCircuit& circuit, bool swapped,
+  Tile(const InstructionSet& instructions, const CpuCircuit& circuit, const Tiling& tiling,
        const View& terms, const View& panel, const View& out, Scratch& scratch)
       : instructions_(instructions),
         circuit_(circuit),
-        kernel_(circuit.code()),
-        swapped_(swapped),
+        kernel_(*tiling.route->kernel),
+        oriented_(tiling.route->oriented(tiling.swapped)),
+        swapped_(tiling.swapped),
         terms_(terms),
         panel_(panel),
         out_(out),
@@ -40,8 +41,8 @@ class Tile {
           const int64_t k = start + slot * kernel_.depth;
           const Span ks{k, static_cast<int>(std::min<int64_t>(kernel_.depth, depth - k))};
           if (panel == 0)
-            ranges_[slot] = instructions_.pack_terms(
-                block_of(terms_, {0, rows_}, ks), circuit_.oriented(swapped_).bits, slots_[slot]);
+            ranges_[slot] = instructions_.pack_terms(block_of(terms_, {0, rows_}, ks),
+                                                     oriented_.bits, slots_[slot]);
           accumulate(slot, ks, columns_of(panel));
         }
     for (int panel = 0; panel < panels_; ++panel) store(columns_of(panel));
@@ -88,17 +89,16 @@ class Tile {
 
   // The guard. A product's exponent is the operands' sum less 127, plus a carry of 0 or 1.
   void accumulate(int slot, const Span& ks, const Span& columns) {
-    const KernelCircuit circuit = circuit_.oriented(swapped_);
     const ExponentRange a = ranges_[slot];
     const ExponentRange b =
-        kernel_.pack_panel(block_of(panel_, ks, columns), circuit, packed_panel_);
-    if (a.highest == 255 || b.highest >= 254) return accumulate_by_rule(ks, columns);
+        kernel_.pack_panel(block_of(panel_, ks, columns), oriented_, packed_panel_);
+    if (a.highest >= 254 || b.highest >= 254) return accumulate_by_rule(ks, columns);
     const bool may_fuse = a.lowest + b.lowest - 127 > 0 && a.highest + b.highest - 127 + 1 < 255;
     kernel_.accumulate(
-        {slots_[slot], rows_, columns.count, packed_panel_, circuit, may_fuse, sums_of(columns)});
+        {slots_[slot], rows_, columns.count, packed_panel_, oriented_, may_fuse, sums_of(columns)});
   }
 
-  // Only for blocks with an infinity, a NaN or a panel element of 2^127 or more.
+  // Only for blocks with an infinity, a NaN or an element of 2^127 or more.
   void accumulate_by_rule(const Span& ks, const Span& columns) {
     for (int i = 0; i < rows_; ++i) {
       float* sums = sums_of(columns) + i * padded(columns.count);
@@ -126,6 +126,7 @@ class Tile {
   const InstructionSet& instructions_;
   const CpuCircuit& circuit_;
   const Kernel& kernel_;
+  KernelCircuit oriented_;
   bool swapped_;
   View terms_, panel_, out_;
   int rows_, columns_, panels_, blocks_ahead_;
@@ -141,9 +142,8 @@ class Tile {
 void multiply_approximately(const InstructionSet& instructions, const CpuCircuit& circuit,
                             const View& first, const View& second, const View& out,
                             ThreadPool& threads, std::vector<Scratch>& scratch) {
-  const Tiling tiling =
-      choose_tiling(circuit.code(), circuit.oriented(false).bits, matrix_at(first, 0),
-                    matrix_at(second, 0), matrix_at(out, 0), matrix_count(out), threads.size());
+  const Tiling tiling = choose_tiling(circuit.routes(), matrix_at(first, 0), matrix_at(second, 0),
+                                      matrix_at(out, 0), matrix_count(out), threads.size());
   const View terms = tiling.swapped ? transposed(second) : first;
   const View panel = tiling.swapped ? transposed(first) : second;
   const View sums = tiling.swapped ? transposed(out) : out;
@@ -155,13 +155,13 @@ void multiply_approximately(const InstructionSet& instructions, const CpuCircuit
     for (int64_t tile = task; tile < tiles; tile += tasks) {
       const int64_t matrix = tile / per_matrix;
       const Span rows = part_of(sums.shape[-2], 1, tiling.row_parts, tile % tiling.row_parts);
-      const Span columns = part_of(sums.shape[-1], circuit.code().unit, tiling.column_parts,
+      const Span columns = part_of(sums.shape[-1], tiling.route->kernel->unit, tiling.column_parts,
                                    tile % per_matrix / tiling.row_parts);
       const auto down = [&](const View& view) { return sliced(view, 0, rows.first, rows.count); };
       const auto across = [&](const View& view) {
         return sliced(view, 1, columns.first, columns.count);
       };
-      Tile(instructions, circuit, tiling.swapped, down(matrix_at(terms, matrix)),
+      Tile(instructions, circuit, tiling, down(matrix_at(terms, matrix)),
            across(matrix_at(panel, matrix)), down(across(matrix_at(sums, matrix))), scratch[thread])
           .compute();
     }

@@ -4,7 +4,6 @@
 // assembled as bfloat16, which holds them exactly. With BF16, a dot product against (scale, 0) or
 // (0, scale) widens, scales and adds 16 of them: nine instructions for 64 products, else thirteen.
 #include "backends/cpu/avx512_machine.hpp"
-#include "backends/cpu/term_loop.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -61,8 +60,7 @@ template <bool Fused>
 #endif
   const __m512 unscaled =
       _mm512_castsi512_ps(odd ? pairs & splat(0xFFFF0000) : _mm512_slli_epi32(pairs, 16));
-  return Fused ? _mm512_fmadd_ps(unscaled, scale, sum)
-               : _mm512_add_ps(sum, _mm512_mul_ps(unscaled, scale));
+  return add_product<Avx512, Fused>(sum, unscaled, scale);
 }
 
 struct Step : Avx512 {
@@ -87,9 +85,9 @@ struct Step : Avx512 {
 };
 
 constexpr InstructionSet describe(const char* kernel) {
-  return avx512_with({kernel, 7, kDepth, kUnit, kUnits, kDepth, sizeof(Unit) * kDepth * kUnits,
-                      0.2F, 0.06F, pack_panel, accumulate_terms<Step>},
-                     true);
+  return avx512_with(
+      true, {kernel, Reads::bytes, 7, 7, kDepth, kUnit, kUnits, kDepth,
+             sizeof(Unit) * kDepth * kUnits, 0.2F, 0.06F, pack_panel, accumulate_terms<Step>});
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#include "backends/cpu/direct_kernels.hpp"
+#include "backends/cpu/formula_kernels.hpp"
 #include "backends/cpu/x86_machine.hpp"
 
 namespace approxnn::cpu {
@@ -40,6 +40,11 @@ void look_up_wide(const __m512i* row, int bits, const __m512i* fractions, __m512
 struct Avx512 : X86Machine {
   static constexpr int kLanes = 16;
   using Floats = float __attribute__((vector_size(64)));
+
+  static Floats multiply_add(Floats x, Floats y, Floats sum) { return _mm512_fmadd_ps(x, y, sum); }
+  static Floats multiply_toward_zero(Floats x, Floats y) {
+    return _mm512_mul_round_ps(x, y, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+  }
 
   static void look_up(const uint16_t* row, int bits, const uint32_t* fractions, uint32_t* entries,
                       int count) {
@@ -85,16 +90,16 @@ inline ExponentRange pack_terms(const Block& block, int bits, const Terms& packe
   return exponent_range(_mm512_reduce_min_epu32(lowest), _mm512_reduce_max_epu32(highest));
 }
 
-constexpr InstructionSet avx512_with(const Kernel& narrow_table, bool permutes_bytes) {
+constexpr InstructionSet avx512_with(bool permutes_bytes, const Kernel& table,
+                                     const Kernel& small_table = {}) {
   return {"cpu:avx512",
           512,
           pack_terms,
           transpose_avx2,
           finish_sums,
-          narrow_table,
-          TableKernel<Avx512>::describe("avx512 wide"),
-          TruncKernel<Avx512>::describe("avx512 formula"),
-          MitchellKernel<Avx512>::describe("avx512 formula"),
+          {table, small_table, TableKernel<Avx512>::describe("avx512 wide"),
+           TruncKernel<Avx512>::describe("avx512 formula", 0.1F),
+           MitchellKernel<Avx512>::describe("avx512 formula", 0.07F)},
           permutes_bytes};
 }
 

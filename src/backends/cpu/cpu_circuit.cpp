@@ -5,38 +5,68 @@
 namespace approxnn::cpu {
 namespace {
 
-const Kernel& kernel_for(const CircuitView& view, const InstructionSet& instructions) {
-  if (view.kind == CircuitKind::trunc_formula) return instructions.trunc;
-  if (view.kind == CircuitKind::mitchell_formula) return instructions.mitchell;
-  return view.bits <= 7 ? instructions.narrow_table : instructions.wide_table;
+// Goes by the entries, so a table from a file counts as much as a built-in one.
+template <class Formula>
+bool tabulates(const CircuitView& view) {
+  if (view.kind != CircuitKind::mantissa_table) return false;
+  const Formula formula{view.bits};
+  for (uint32_t i = 0; i < 1U << 2 * view.bits; ++i)
+    if (static_cast<uint32_t>(view.entries[i]) != formula(i >> view.bits, i % (1U << view.bits)))
+      return false;
+  return true;
+}
+
+bool can_run(const Kernel& kernel, const CircuitView& view) {
+  if (view.bits > kernel.most_bits) return false;
+  if (kernel.reads == Reads::mitchell)
+    return view.kind == CircuitKind::mitchell_formula || tabulates<rules::MitchellCircuit>(view);
+  if (kernel.reads == Reads::trunc)
+    return view.kind == CircuitKind::trunc_formula || tabulates<rules::TruncCircuit>(view);
+  return view.kind == CircuitKind::mantissa_table;
 }
 
 template <class Entry, class Encode>
-void lay_out(const CircuitView& view, int bits, Backend& memory, std::shared_ptr<void> (&tables)[2],
-             const Encode& encode) {
-  for (auto& table : tables) table = memory.allocate(sizeof(Entry) << 2 * bits);
-  const int repeated = bits - view.bits;
+void lay_out(const CircuitView& view, Route& route, Backend& memory, const Encode& encode) {
+  const int bits = route.bits, repeated = bits - view.bits;
+  for (auto& table : route.tables) table = memory.allocate(sizeof(Entry) << 2 * bits);
   for (int first = 0; first < 1 << bits; ++first)
     for (int second = 0; second < 1 << bits; ++second) {
       const auto entry = static_cast<Entry>(
           encode(view.entries[(first >> repeated) << view.bits | second >> repeated]));
-      static_cast<Entry*>(tables[0].get())[first << bits | second] = entry;
-      static_cast<Entry*>(tables[1].get())[second << bits | first] = entry;
+      static_cast<Entry*>(route.tables[0].get())[first << bits | second] = entry;
+      static_cast<Entry*>(route.tables[1].get())[second << bits | first] = entry;
     }
+}
+
+void lay_out(const CircuitView& view, Route& route, Backend& memory) {
+  const Reads reads = route.kernel->reads;
+  if (reads == Reads::bytes)
+    lay_out<uint8_t>(view, route, memory,
+                     [&](int32_t entry) { return 255 - (entry << (7 - view.bits)); });
+  else if (reads == Reads::words)
+    lay_out<uint16_t>(view, route, memory, [](int32_t entry) { return entry; });
+  else if (reads == Reads::floats)
+    lay_out<float>(view, route, memory, [&](int32_t entry) {
+      return rules::float_of((entry << (23 - view.bits)) + (127 << 23));
+    });
 }
 
 }  // namespace
 
 CpuCircuit::CpuCircuit(const CircuitView& view, const InstructionSet& instructions, Backend& memory)
-    : OwnedCircuit(view),
-      kernel_(&kernel_for(view, instructions)),
-      kernel_bits_(std::max(view.bits, kernel_->byte_table_bits)) {
-  if (view.kind != CircuitKind::mantissa_table) return;
-  if (kernel_->byte_table_bits > 0)
-    lay_out<uint8_t>(view, kernel_bits_, memory, tables_,
-                     [&](int32_t entry) { return 255 - (entry << (7 - view.bits)); });
-  else
-    lay_out<uint16_t>(view, kernel_bits_, memory, tables_, [](int32_t entry) { return entry; });
+    : OwnedCircuit(view) {
+  std::vector<const Kernel*> able;
+  for (const Kernel& kernel : instructions.kernels)
+    if (can_run(kernel, view)) able.push_back(&kernel);
+  std::ranges::stable_sort(able, {}, &Kernel::product_cost);
+  for (const Kernel* kernel : able) {
+    const int bits = std::max(view.bits, kernel->least_bits);
+    const float panel_cost =
+        kernel->panel_cost / (kernel->reads == Reads::bytes ? 1 << (7 - bits) : 1);
+    // A smaller saving would not pay for a second copy of the table.
+    if (routes_.empty() || 2 * panel_cost < routes_.back().panel_cost)
+      lay_out(view, routes_.emplace_back(Route{kernel, bits, panel_cost}), memory);
+  }
 }
 
 }  // namespace approxnn::cpu

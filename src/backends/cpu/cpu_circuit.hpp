@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "backends/cpu/kernel.hpp"
 #include "backends/owned_circuit.hpp"
@@ -8,22 +9,29 @@
 
 namespace approxnn::cpu {
 
-// A circuit, the kernel that runs it, and its table in that kernel's layout, both ways round.
+// One way to run a circuit: a kernel, and the table in that kernel's layout, both ways round.
+struct Route {
+  const Kernel* kernel;
+  int bits;
+  float panel_cost;                 // at that width
+  std::shared_ptr<void> tables[2];  // [first][second] and [second][first]
+
+  // `swapped` makes the second operand the terms.
+  KernelCircuit oriented(bool swapped) const {
+    return {bits, tables[swapped ? 1 : 0].get(), tables[swapped ? 0 : 1].get()};
+  }
+};
+
 class CpuCircuit : public OwnedCircuit {
  public:
   CpuCircuit(const CircuitView& view, const InstructionSet& instructions, Backend& memory);
 
-  std::string kernel() const override { return kernel_->name; }
-  const Kernel& code() const { return *kernel_; }
-  // `swapped` makes the second operand the terms.
-  KernelCircuit oriented(bool swapped) const {
-    return {kernel_bits_, tables_[swapped ? 1 : 0].get(), tables_[swapped ? 0 : 1].get()};
-  }
+  std::string kernel() const override { return routes_.front().kernel->name; }
+  // Each has dearer products and cheaper packing than the one before, so suits fewer rows.
+  const std::vector<Route>& routes() const { return routes_; }
 
  private:
-  const Kernel* kernel_;
-  int kernel_bits_;
-  std::shared_ptr<void> tables_[2];  // [first][second] and [second][first]
+  std::vector<Route> routes_;
 };
 
 }  // namespace approxnn::cpu

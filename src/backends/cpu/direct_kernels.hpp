@@ -2,11 +2,12 @@
 // which is why all of this has internal linkage.
 //
 // `Machine` gives kLanes, a vector type Floats of that many, flushed(x), which zeroes a subnormal
-// or is left to the hardware, and FlushToZero, which sets the hardware up while it lives. It may
-// have a faster look_up.
+// or is left to the hardware, multiply_add(x, y, sum), which flushes its result, and FlushToZero,
+// which sets the hardware up while it lives. It may have a faster look_up.
 #pragma once
 
 #include "backends/cpu/kernel.hpp"
+#include "core/circuit.hpp"
 #include "core/rules/product.hpp"
 
 namespace approxnn::cpu {
@@ -113,60 +114,17 @@ struct CircuitKernel {
   }
 
   static constexpr Kernel describe(const char* name) {
-    return {name, 0,    kDepth,     kUnit,     kColumns / kUnit, kDepth, kDepth * sizeof(PanelRow),
-            0.5F, 1.5F, pack_panel, accumulate};
-  }
-};
-
-// Mitchell's product adds the fractions, and a carry runs on into the exponent: one integer
-// addition. Where the panel holds a zero the result is subnormal, and counts as zero.
-template <class Machine>
-struct MitchellKernel {
-  using Floats = typename Machine::Floats;
-  using Words = decltype(Floats{} < Floats{});
-  static constexpr int kDepth = 64, kVectors = 8, kColumns = kVectors * Machine::kLanes;
-
-  static ExponentRange pack_panel(const Block& block, const KernelCircuit& circuit, void* panel) {
-    return scan(
-        block, kColumns,
-        [words = static_cast<uint32_t*>(panel), kept = ~0U << (23 - circuit.bits)](
-            int row, int column, uint32_t bits) { words[row * kColumns + column] = bits & kept; });
-  }
-
-  static void accumulate(const PanelProduct& product) {
-    [[maybe_unused]] const typename Machine::FlushToZero flush;
-    const int bits = product.circuit.bits;
-    for (int row = 0, term = 0; row < product.rows; ++row) {
-      auto* stored = reinterpret_cast<Floats*>(product.sums) + row * kVectors;
-      Floats sums[kVectors];
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) sums[v] = stored[v];
-      for (const int end = product.terms.ends[row]; term < end; ++term) {
-        const uint32_t place = product.terms.places[term] << (23 - bits);
-        const Words* panel = static_cast<const Words*>(product.panel) + (place >> 23) * kVectors;
-        const auto fraction = static_cast<int>(place & rules::kFractionBits);
-        const float scale = product.terms.scales[term];
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) {
-          const Floats unscaled = Machine::flushed(reinterpret_cast<Floats>(panel[v] + fraction));
-          sums[v] = Machine::flushed(sums[v] + Machine::flushed(unscaled * scale));
-        }
-      }
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) stored[v] = sums[v];
-    }
-  }
-
-  static constexpr Kernel describe(const char* name) {
     return {name,
-            0,
-            kDepth,
-            kColumns,
+            kIsTable ? Reads::words : Reads::trunc,
             1,
-            2 * kDepth,
-            sizeof(float) * kDepth * kColumns,
-            0.3F,
-            1.0F / Machine::kLanes,
+            kIsTable ? kMaxTableBits : kMaxFormulaBits,
+            kDepth,
+            kUnit,
+            kColumns / kUnit,
+            kDepth,
+            kDepth * sizeof(PanelRow),
+            kIsTable ? 0.5F : 0.6F,
+            kIsTable ? 1.5F : 3.0F,
             pack_panel,
             accumulate};
   }
@@ -175,7 +133,7 @@ struct MitchellKernel {
 template <class Machine>
 using TableKernel = CircuitKernel<Machine, rules::TableCircuit<uint16_t>>;
 template <class Machine>
-using TruncKernel = CircuitKernel<Machine, rules::TruncCircuit>;
+using WideTruncKernel = CircuitKernel<Machine, rules::TruncCircuit>;
 
 }  // namespace
 }  // namespace approxnn::cpu

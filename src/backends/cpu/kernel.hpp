@@ -32,12 +32,20 @@ struct Terms {
 };
 constexpr int kTermSlack = 16;
 
+// What a kernel runs: one formula, or any table, whose entries it wants in one of three forms.
+enum class Reads : uint8_t {
+  mitchell,
+  trunc,
+  // 255 - (carry << 7 | fraction in 7 bits). One saturating subtraction then adds the entry to a
+  // bfloat16's exponent, and leaves 0 where the operand is 0.
+  bytes,
+  words,   // carry << bits | fraction, in 16 bits
+  floats,  // the significand, from 1 to below 4
+};
+
 struct KernelCircuit {
   int bits;
-  // Tables only: [term's fraction][panel's fraction], and its transpose. Byte kernels get
-  // 255 - (carry << 7 | fraction in 7 bits): one saturating subtraction then adds the entry to a
-  // bfloat16's exponent, and leaves 0 where the operand is 0. Others get 16-bit entries.
-  const void *by_term, *by_panel;
+  const void *by_term, *by_panel;  // tables: [term's fraction][panel's], and its transpose
 };
 
 struct PanelProduct {
@@ -52,17 +60,17 @@ struct PanelProduct {
 
 struct Kernel {
   const char* name;
-  // A byte kernel's narrowest table; narrower ones are repeated to this width. 0 for the others.
-  int byte_table_bits;
-  int depth;        // a panel's rows
-  int unit, units;  // a panel has up to `units` runs of `unit` columns
-  int terms_depth;  // how far terms are packed ahead, to be reused by several panels
+  Reads reads;
+  int least_bits, most_bits;  // a narrower table is repeated to `least_bits`
+  int depth;                  // a panel's rows
+  int unit, units;            // a panel has up to `units` runs of `unit` columns
+  int terms_depth;            // how far terms are packed ahead, to be reused by several panels
   size_t panel_bytes;
-  // Rough cycles, which choose the operands' roles and the threads' shares: to pack one panel
-  // element at 7 bits, and for one product.
+  // Rough cycles, which choose the kernel, the operands' roles and the threads' shares: to pack one
+  // panel element (at 7 bits, if it reads bytes), and for one product.
   float panel_cost, product_cost;
   ExponentRange (*pack_panel)(const Block& block, const KernelCircuit& circuit, void* panel);
-  // Needs finite terms, and panel exponents below 254, where a carry can't overflow.
+  // Needs exponents below 254, where a carry can't overflow.
   void (*accumulate)(const PanelProduct& product);
 };
 
@@ -74,8 +82,9 @@ struct InstructionSet {
   void (*transpose)(const Block& block, float* to, int64_t to_stride);
   // Copies sums, perhaps onto themselves. The -0 that a hardware flush can leave becomes +0.
   void (*finish_sums)(const Block& sums, float* to, int64_t to_stride);
-  Kernel narrow_table, wide_table, trunc, mitchell;  // narrow is up to 7 bits
-  bool permutes_bytes = false;                       // VBMI, which the AVX-512 integer kernel needs
+  // The first is for tables of up to 7 bits. Places left over take no circuit: most_bits is 0.
+  Kernel kernels[6];
+  bool permutes_bytes = false;  // VBMI, which the AVX-512 integer kernel needs
 };
 
 extern const InstructionSet kPortable, kAvx2, kAvx512Bw, kAvx512, kAvx512Bf16, kNeon;

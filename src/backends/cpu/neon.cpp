@@ -4,8 +4,7 @@
 // AVX-512, the products are assembled as bfloat16, which holds them exactly.
 #include <arm_neon.h>
 
-#include "backends/cpu/direct_kernels.hpp"
-#include "backends/cpu/term_loop.hpp"
+#include "backends/cpu/formula_kernels.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -35,6 +34,7 @@ struct Neon {
   static T flushed(T x) {
     return x;
   }
+  static Floats multiply_add(Floats x, Floats y, Floats sum) { return vfmaq_f32(sum, x, y); }
 };
 
 // 3 units take 12 of the 32 registers as accumulators, beside the table row's 8.
@@ -77,8 +77,8 @@ struct Step : Neon {
         const float32x4_t unscaled =
             vreinterpretq_f32_u32(v % 2 == 0 ? vshll_n_u16(vget_low_u16(products[v / 2]), 16)
                                              : vshll_high_n_u16(products[v / 2], 16));
-        Floats& sum = sums[4 * u + v];
-        sum = Fused ? vfmaq_n_f32(sum, unscaled, term.scale) : sum + unscaled * term.scale;
+        sums[4 * u + v] =
+            add_product<Neon, Fused, Floats>(sums[4 * u + v], unscaled, vdupq_n_f32(term.scale));
       }
     }
   }
@@ -92,10 +92,11 @@ constinit const InstructionSet kNeon{
     pack_terms_portable,
     transpose_portable,
     finish_sums,
-    {"neon", 7, kDepth, kUnit, kUnits, 4 * kDepth, sizeof(Unit) * kDepth* kUnits, 3.0F, 0.4F,
-     pack_panel, accumulate_terms<Step>},
-    TableKernel<Neon>::describe("neon wide"),
-    TruncKernel<Neon>::describe("neon formula"),
-    MitchellKernel<Neon>::describe("neon formula")};
+    {{"neon", Reads::bytes, 7, 7, kDepth, kUnit, kUnits, 4 * kDepth, sizeof(Unit) * kDepth* kUnits,
+      3.0F, 0.4F, pack_panel, accumulate_terms<Step>},
+     TableKernel<Neon>::describe("neon wide"),
+     WideTruncKernel<Neon>::describe("neon wide formula"),
+     TruncKernel<Neon>::describe("neon formula", 0.3F),
+     MitchellKernel<Neon>::describe("neon formula", 0.2F)}};
 
 }  // namespace approxnn::cpu

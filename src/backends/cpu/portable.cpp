@@ -1,6 +1,6 @@
 // The approximate product for any processor. Nothing here depends on how the hardware treats
 // subnormals.
-#include "backends/cpu/direct_kernels.hpp"
+#include "backends/cpu/formula_kernels.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -14,6 +14,7 @@ struct Portable {
   static T flushed(T x) {
     return (x < 0x1p-126F) & (x > -0x1p-126F) ? T{} : x;
   }
+  static Floats multiply_add(Floats x, Floats y, Floats sum) { return flushed(sum + x * y); }
 };
 
 }  // namespace
@@ -38,14 +39,15 @@ void transpose_portable(const Block& block, float* to, int64_t to_stride) {
       to[column * to_stride + row] = block.data[row * block.stride + column];
 }
 
-constinit const InstructionSet kPortable{"cpu:portable",
-                                         0,
-                                         pack_terms_portable,
-                                         transpose_portable,
-                                         finish_sums,
-                                         TableKernel<Portable>::describe("portable"),
-                                         TableKernel<Portable>::describe("portable"),
-                                         TruncKernel<Portable>::describe("portable"),
-                                         MitchellKernel<Portable>::describe("portable")};
+constinit const InstructionSet kPortable{
+    "cpu:portable",
+    0,
+    pack_terms_portable,
+    transpose_portable,
+    finish_sums,
+    {TableKernel<Portable>::describe("portable"),
+     WideTruncKernel<Portable>::describe("portable wide formula"),
+     TruncKernel<Portable>::describe("portable formula", 0.9F),
+     MitchellKernel<Portable>::describe("portable formula", 0.9F)}};
 
 }  // namespace approxnn::cpu

@@ -1,4 +1,4 @@
-// The loop of every kernel for tables of up to 7 bits. A row's sums stay in registers while its
+// The loop of every kernel but those for wide tables. A row's sums stay in registers while its
 // terms go by. Each instruction set's file builds its own copy, hence the internal linkage.
 //
 // `Step` derives from a Machine (see direct_kernels.hpp), and gives kUnit and kUnits. Its
@@ -14,17 +14,25 @@ struct Term {
   size_t place;
   float scale;
   const void *table, *panel;
+  int bits;
 
-  // These two are for places of 7 bits.
-  template <class Entries>
+  // These two are for table rows of 128 bytes, whose width is known when compiling.
+  template <class Entries, int Bits = 7>
   const Entries* table_row() const {
-    return static_cast<const Entries*>(table) + place % 128 * (128 / sizeof(Entries));
+    return static_cast<const Entries*>(table) + place % (1 << Bits) * (128 / sizeof(Entries));
   }
-  template <class Unit>
+  template <class Unit, int Bits = 7>
   const Unit* panel_row(int units) const {
-    return static_cast<const Unit*>(panel) + place / 128 * units;
+    return static_cast<const Unit*>(panel) + (place >> Bits) * units;
   }
 };
+
+// sum + x * y, where x * y is exact unless it underflows or overflows.
+template <class Machine, bool Fused, class Floats>
+[[gnu::always_inline]] inline Floats add_product(Floats sum, Floats x, Floats y) {
+  if constexpr (Fused) return Machine::multiply_add(x, y, sum);
+  return Machine::flushed(sum + Machine::flushed(x * y));
+}
 
 template <class Step, int Units, bool Fused>
 void accumulate_rows(const PanelProduct& product) {
@@ -32,6 +40,7 @@ void accumulate_rows(const PanelProduct& product) {
   constexpr int kVectors = Units * Step::kUnit / Step::kLanes;
   const Terms terms = product.terms;
   const void *const table = product.circuit.by_term, *const panel = product.panel;
+  const int bits = product.circuit.bits;
   auto* stored = reinterpret_cast<Floats*>(product.sums);
   int64_t term = 0;
   for (int row = 0, rows = product.rows; row < rows; ++row, stored += kVectors) {
@@ -41,8 +50,8 @@ void accumulate_rows(const PanelProduct& product) {
 #pragma GCC unroll 20
     for (int v = 0; v < kVectors; ++v) sums[v] = stored[v];
     for (; term < end; ++term)
-      Step::template add<Units, Fused>(sums,
-                                       {terms.places[term], terms.scales[term], table, panel});
+      Step::template add<Units, Fused>(
+          sums, {terms.places[term], terms.scales[term], table, panel, bits});
 #pragma GCC unroll 20
     for (int v = 0; v < kVectors; ++v) stored[v] = sums[v];
   }
@@ -53,7 +62,7 @@ void accumulate_terms(const PanelProduct& product) {
   if constexpr (Units > 1)
     if (product.columns <= (Units - 1) * Step::kUnit)
       return accumulate_terms<Step, Units - 1>(product);
-  const typename Step::FlushToZero flush;
+  [[maybe_unused]] const typename Step::FlushToZero flush;
   (product.may_fuse ? accumulate_rows<Step, Units, true>
                     : accumulate_rows<Step, Units, false>)(product);
 }

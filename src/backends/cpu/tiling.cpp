@@ -36,9 +36,8 @@ Span part_of(int64_t extent, int64_t unit, int64_t parts, int64_t index) {
   return {first, static_cast<int>(std::min(units * (index + 1) / parts * unit, extent) - first)};
 }
 
-Tiling choose_tiling(const Kernel& kernel, int bits, const View& first, const View& second,
+Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const View& second,
                      const View& out, int64_t batch, int threads) {
-  const double panel_cost = kernel.panel_cost / (kernel.byte_table_bits > 0 ? 1 << (7 - bits) : 1);
   const auto depth = static_cast<double>(first.shape[1]);
   Tiling best{};
   double least = std::numeric_limits<double>::infinity();
@@ -46,29 +45,35 @@ Tiling choose_tiling(const Kernel& kernel, int bits, const View& first, const Vi
     const View terms = swapped ? transposed(second) : first;
     const View panel = swapped ? transposed(first) : second;
     const double output_cost = 0.3 + transposing(swapped ? transposed(out) : out);
-    const int64_t all_rows = terms.shape[0], all_units = divide_up(panel.shape[1], kernel.unit);
+    const int64_t all_rows = terms.shape[0];
     const double nonzeros = share_of_nonzeros(terms);
 
-    const auto consider = [&](int64_t row_parts, int64_t column_parts) {
-      const int64_t units = divide_up(all_units, column_parts);
+    const auto consider = [&](const Route& route, int64_t row_parts, int64_t column_parts) {
+      const Kernel& kernel = *route.kernel;
+      const int64_t units = divide_up(divide_up(panel.shape[1], kernel.unit), column_parts);
       const auto rows = static_cast<double>(divide_up(all_rows, row_parts));
       const auto columns = static_cast<double>(units * kernel.unit);
       const double per_term =
           columns * kernel.product_cost + kTermOverhead * divide_up(units, kernel.units);
       const double per_tile =
           depth * rows * (kTermCost + transposing(terms) + nonzeros * per_term) +
-          depth * columns * (panel_cost + transposing(panel)) + rows * columns * output_cost;
+          depth * columns * (route.panel_cost + transposing(panel)) + rows * columns * output_cost;
       const int64_t tiles = batch * row_parts * column_parts;
       const double alone = per_tile * tiles;
       const double shared = per_tile * divide_up(tiles, threads) + kHandOverCost;
       if (std::min(alone, shared) < least)
-        least = std::min(alone, shared), best = {swapped, row_parts, column_parts, shared < alone};
+        least = std::min(alone, shared),
+        best = {&route, swapped, row_parts, column_parts, shared < alone};
     };
     const int64_t fewest_down = divide_up(all_rows, kMostRows);
-    const int64_t fewest_across = divide_up(all_units, kMostColumns / kernel.unit);
-    for (int64_t down = fewest_down; down < fewest_down + threads && down <= all_rows; ++down) {
-      const int64_t most_across = std::min(all_units, fewest_across + threads / down);
-      for (int64_t across = fewest_across; across <= most_across; ++across) consider(down, across);
+    for (const Route& route : routes) {
+      const int64_t all_units = divide_up(panel.shape[1], route.kernel->unit);
+      const int64_t fewest_across = divide_up(all_units, kMostColumns / route.kernel->unit);
+      for (int64_t down = fewest_down; down < fewest_down + threads && down <= all_rows; ++down) {
+        const int64_t most_across = std::min(all_units, fewest_across + threads / down);
+        for (int64_t across = fewest_across; across <= most_across; ++across)
+          consider(route, down, across);
+      }
     }
   }
   return best;
