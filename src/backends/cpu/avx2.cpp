@@ -70,8 +70,10 @@ struct Shuffling : Avx2 {
     for (int part = 0; part < 8; ++part) {
       const __m256i table = _mm256_broadcastsi128_si256(term.table_row<__m128i>()[part]);
 #pragma GCC unroll 2
-      for (int u = 0; u < Units; ++u)
+      for (int u = 0; u < Units; ++u) {
         entries[u] |= _mm256_shuffle_epi8(table, units[u].places[part]);
+        asm("" : "+x"(entries[u]));  // else GCC shuffles all before it combines any, and spills
+      }
     }
     const __m256 scale = _mm256_set1_ps(term.scale);
 #pragma GCC unroll 2
