@@ -147,7 +147,18 @@ def test_labels_that_make_up_for_a_lost_row_or_column_earn_a_warning(importer):
     for table in np.vstack([LABELS, U[:-1]]), np.column_stack([LABELS, U[:, :-1]]):
         assert "lacks a row" in importer.run(importer.write("t.txt", matrix_text(table)))[1]
     sums = lopsided("mantissa")
-    assert importer.hash(importer.write("t.txt", matrix_text(sums))) == hash_of("mantissa", sums)
+    assert importer.run(importer.write("t.txt", matrix_text(sums)))[0] == hash_of("mantissa", sums)
+
+
+@pytest.mark.parametrize("lost", [1, 9, 15])
+@pytest.mark.parametrize("bias", [0, 2])
+def test_a_mantissa_table_with_labels_for_a_lost_row_earns_the_warning_too(importer, lost, bias):
+    labels = np.arange(16)
+    whole = np.minimum(np.add.outer(labels, labels) + bias, 31)
+    damaged = np.vstack([labels, np.delete(whole, lost, axis=0)])
+    for table, warns in (whole, False), (damaged, True), (damaged.T, True):
+        log = importer.run(importer.write("t.txt", matrix_text(table)), "--kind", "mantissa")[1]
+        assert ("lacks a row" in log) == warns
 
 
 def test_flags_that_do_not_fit_are_refused(importer):

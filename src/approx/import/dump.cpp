@@ -202,7 +202,8 @@ Table table_from_dump(const Dump& dump, const ImportRequest& request) {
   auto& [candidate, table, distance] = open[0];
   if (agreeing.size() > 1)
     request.inform(fmt::format("{}: read as {}", dump.where, flags_for(dump, candidate)));
-  if (dump.starts_like_labels && !table.format.is_mantissa())
+  // A mantissa table that multiplies by 1.0 exactly counts along both edges.
+  if (dump.edges_like_labels == 1 || (dump.edges_like_labels == 2 && !table.format.is_mantissa()))
     request.warn(
         dump.where +
         ": the first row or column counts up as labels do, but was read as products; if it "

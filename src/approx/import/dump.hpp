@@ -11,11 +11,11 @@ struct Dump {
   std::string where;
   // Text may be numbers in more than one radix. Any other source has them under 10.
   std::map<int, std::vector<int64_t>> values_by_radix;
-  std::optional<Widths> shape;      // where the source has rows and columns
-  std::optional<Order> order;       // where the source gives each value's operands
-  int word_bits = 0;                // where a signed value's sign bit is known to lie
-  Reading declared;                 // what the source says of itself; flags overrule it
-  bool starts_like_labels = false;  // its first row or column counts 0, 1, 2, ...
+  std::optional<Widths> shape;  // where the source has rows and columns
+  std::optional<Order> order;   // where the source gives each value's operands
+  int word_bits = 0;            // where a signed value's sign bit is known to lie
+  Reading declared;             // what the source says of itself; flags overrule it
+  int edges_like_labels = 0;    // of its first row and column, how many count 0, 1, 2, ...
 };
 
 // The widths of a table with this many rows and columns, if there is such a table.

@@ -23,6 +23,7 @@ struct Cells {
   int64_t rows() const { return std::ssize(words) / columns; }
   std::vector<Word> column(int64_t index) const {
     std::vector<Word> picked;
+    picked.reserve(rows());
     for (int64_t i = index; i < std::ssize(words); i += columns) picked.push_back(words[i]);
     return picked;
   }
@@ -39,19 +40,20 @@ struct Cells {
   }
 };
 
-Cells commonest_lines(const NumberLines& found) {
+// In place, as the words of a large dump take several times its size.
+Cells commonest_lines(NumberLines found) {
   std::map<uint32_t, size_t> words_by_count;
   for (const auto& line : found.lines) words_by_count[line.count] += line.count;
-  Cells cells{.left_out = found.other_lines};
+  Cells cells{.words = std::move(found.words), .left_out = std::move(found.other_lines)};
   cells.columns =
       std::ranges::max_element(words_by_count, {}, [](auto& pair) { return pair.second; })->first;
-  for (const auto& [number, start, count] : found.lines) {
-    const auto first = found.words.begin() + start;
-    if (count == cells.columns)
-      cells.words.insert(cells.words.end(), first, first + count);
+  size_t kept = 0;
+  for (const NumberLines::Line& line : found.lines)
+    if (line.count == cells.columns)
+      for (uint32_t i = 0; i < line.count; ++i) cells.words[kept++] = cells.words[line.start + i];
     else
-      cells.left_out.push_back({number, start, count});
-  }
+      cells.left_out.push_back(line);
+  cells.words.resize(kept);
   return cells;
 }
 
@@ -91,11 +93,10 @@ void drop_labels(Cells& cells) {
 }
 
 // With one row lost, a row of labels would make up the number and move every row above that one.
-// A mantissa table's own first row and column often count up too.
 void check_for_labels_in_place_of_data(const Cells& cells, Dump& dump) {
   if (!dump.shape || std::min(cells.rows(), cells.columns) < 4) return;
   const bool top = are_labels({cells.words.begin(), cells.words.begin() + cells.columns});
-  dump.starts_like_labels = top || are_labels(cells.column(0));
+  dump.edges_like_labels = int{top} + int{are_labels(cells.column(0))};
   for (const NumberLines::Line& line : cells.left_out)
     if (top && line.count > 0 && line.number > cells.words[0].line)
       reject(
@@ -144,8 +145,8 @@ OperandColumn read_operands(const std::string& where, const std::vector<Word>& w
   return column;
 }
 
-void read_triples(const Cells& all, const Reading& flags, Dump& dump) {
-  std::vector<Word> firsts, seconds, products;
+void read_triples(Cells& all, const Reading& flags, Dump& dump) {
+  size_t kept = 0;
   for (size_t i = 0; i < all.words.size(); i += 3) {
     const Word &first = all.words[i], &second = all.words[i + 1], &product = all.words[i + 2];
     // $monitor prints a line before the testbench has set anything.
@@ -153,10 +154,13 @@ void read_triples(const Cells& all, const Reading& flags, Dump& dump) {
     if (has_unknown_bits(product.text))
       reject("{}:{}: f({}, {}) is {}, with x or z bits; did the testbench wait for the output?",
              dump.where, product.line, first.text, second.text, in_quotes(product.text));
-    firsts.push_back(first), seconds.push_back(second), products.push_back(product);
+    for (size_t column = 0; column < 3; ++column) all.words[kept++] = all.words[i + column];
   }
-  if (products.empty()) reject("{}: every operand has x or z bits", dump.where);
-  const OperandColumn a = read_operands(dump.where, firsts), b = read_operands(dump.where, seconds);
+  if (kept == 0) reject("{}: every operand has x or z bits", dump.where);
+  all.words.resize(kept);
+  const OperandColumn a = read_operands(dump.where, all.column(0));
+  const OperandColumn b = read_operands(dump.where, all.column(1));
+  const std::vector<Word> products = all.column(2);
   const bool has_negatives = a.has_negatives || b.has_negatives;
   if (a.has_negatives != b.has_negatives)
     reject("{}: only one of the operands is ever negative; a table is signed in both or neither",
@@ -211,11 +215,11 @@ Reading reading_in_note(const std::string& where, std::string_view text) {
 Dump read_text_dump(const std::string& where, std::string text, Reading flags) {
   // The minus sign of typesetters and Nordic spreadsheets. Padding it moves no other text.
   for (size_t at = 0; (at = text.find("\u2212", at)) != text.npos;) text.replace(at, 3, "  -");
-  const NumberLines found = find_number_lines(where, text);
+  NumberLines found = find_number_lines(where, text);
   if (found.lines.empty())
     reject("{}: {}; {}", where, text.empty() ? "the file is empty" : "no line holds only numbers",
            kForms);
-  Cells cells = commonest_lines(found);
+  Cells cells = commonest_lines(std::move(found));
   // Half of a table's rows would pass for a narrower table.
   size_t lost = 0;
   for (const NumberLines::Line& line : cells.left_out) lost += line.count;
