@@ -49,7 +49,7 @@ Passes read_passes(const Setting& setting, StudyMode mode) {
 }
 
 // The entries of `set`, `vary` or `finetune`.
-std::list<Setting> changes_under(Section& top, const std::string& key) {
+std::list<Setting> changes_under(Section& top, const std::string& key, const Warn& warn) {
   const Setting* map = top.find(key);
   if (map == nullptr) return {};
   if (map->kind != Kind::map)
@@ -61,6 +61,10 @@ std::list<Setting> changes_under(Section& top, const std::string& key) {
       reject("{}: {}: the study itself sets {}; use its key {}", change.origin, key,
              in_quotes(change.key),
              sets_seed ? "seeds" : "multipliers, or passes; a dense layer stays exact");
+    // To YAML, a forgotten value is null too.
+    if (change.kind == Kind::empty && key != "vary")
+      warn(fmt::format("{}: {}: {} has no value, so it is taken out of the model", change.origin,
+                       key, in_quotes(change.key)));
   }
   return map->children;
 }
@@ -126,11 +130,11 @@ std::vector<Variant> read_variants(Section& top, StudyMode mode, size_t runs, co
   std::vector<Variant> variants = {
       {.model = model.kind == Kind::map ? model : read_yaml(top.path("model"))}};
   if (const Setting* passes = top.find("passes")) variants[0].passes = read_passes(*passes, mode);
-  for (const Setting& change : changes_under(top, "set"))
+  for (const Setting& change : changes_under(top, "set", warn))
     change_model(variants[0].model, change.key, change, warn);
 
-  const std::list<Setting> axes = changes_under(top, "vary");
-  const std::list<Setting> tuning = changes_under(top, "finetune");
+  const std::list<Setting> axes = changes_under(top, "vary", warn);
+  const std::list<Setting> tuning = changes_under(top, "finetune", warn);
   require_within_limits(top, variants[0].model, axes, tuning, runs);
   for (const Setting& axis : axes) variants = crossed(variants, axis, mode, warn);
 

@@ -63,7 +63,7 @@ std::unique_ptr<Trainer> train(Backend& backend, const Model& model, const Datas
     if (trainer->is_finished() && folder->is_finished())
       folder.reset();
     else
-      folder->begin(model);
+      folder->begin(model, observer.warn);
   }
   observer.on_start(*trainer);
   try {

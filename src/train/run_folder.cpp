@@ -46,7 +46,7 @@ void RunFolder::resume(Trainer& trainer) const {
   trainer.resume(read_sealed(path, "checkpoint"), path.string());
 }
 
-void RunFolder::begin(const Model& model) const {
+void RunFolder::begin(const Model& model, const Warn& warn) const {
   require_writable(path_ / kModelFile);
   remove_unfinished_writes(path_);
   remove_unfinished_writes(path_ / "tables");
@@ -58,6 +58,9 @@ void RunFolder::begin(const Model& model) const {
   remove(path_ / kWeightsFile);
   remove(path_ / kArrivalsFile);
   write_atomically(path_ / kModelFile, {kModelHeading, to_yaml(model.resolved)});
+  if (has_checkpoint() && holds(path_, kReportFile))
+    warn((path_ / kReportFile).string() +
+         ": it and its figures will be out of date; run 'approxnn report' again afterwards");
 }
 
 void RunFolder::save_metrics(const Trainer& trainer) const {

@@ -11,6 +11,7 @@ constexpr const char* kBuffersFile = "buffers.safetensors";
 constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 constexpr const char* kMetricsFile = "metrics.csv";
 constexpr const char* kArrivalsFile = "arrivals.csv";
+constexpr const char* kReportFile = "report.html";  // written only when asked for
 constexpr const char* kMetricsHeader =
     "epoch,learning_rate,train_loss,validation_loss,validation_accuracy,test_loss,test_accuracy";
 
@@ -29,7 +30,7 @@ class RunFolder {
   void resume(Trainer& trainer) const;
 
   // The resolved model and its tables.
-  void begin(const Model& model) const;
+  void begin(const Model& model, const Warn& warn) const;
   void save_progress(const Trainer& trainer) const;
   void finish(Trainer& trainer) const;
 

@@ -94,3 +94,6 @@ def test_one_run_has_a_report(approxnn, tmp_path):
     assert len(pictures(page)) == 3
     assert float(rows(tmp_path / "run/figures/loss.csv")[-1]["y"]) == trained["train_loss"]
     assert "not a finished run" in approxnn.refusal("report", ".")
+    again = ("train", "model.yaml", "--out", "run", "--resume")
+    assert "out of date" not in approxnn(*again).stderr
+    assert "out of date" in approxnn(*again, "--set", "training.epochs=3").stderr

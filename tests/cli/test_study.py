@@ -247,3 +247,12 @@ def test_given_weights_may_have_seen_the_validation_samples(approxnn, tmp_path):
     approxnn("train", "model.yaml", "--out", "run")
     said = approxnn("study", "study.yaml", "--out", "out", **NO_GNUPLOT).stderr
     assert "validation samples, which those weights were trained on" in said
+
+
+def test_a_forgotten_value_under_set_earns_a_warning(approxnn, tmp_path):
+    (tmp_path / "model.yaml").write_text(MODEL)
+    (tmp_path / "s.yaml").write_text(
+        "model: model.yaml\nmultipliers: [trunc:3]\nseeds: [1]\nset:\n  training.batch_size:\n"
+    )
+    log = approxnn("study", "s.yaml", "--out", "out", **NO_GNUPLOT).stderr
+    assert "s.yaml:5: set: 'training.batch_size' has no value" in log

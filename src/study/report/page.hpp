@@ -4,10 +4,9 @@
 
 #include "approx/table_file.hpp"
 #include "study/report/gnuplot.hpp"
+#include "train/run_folder.hpp"
 
 namespace approxnn {
-
-constexpr const char* kReportFile = "report.html";
 
 // One HTML file that holds its figures and has no script. Whatever it is given is shown as text.
 class Page {
