@@ -1,1 +1,6 @@
-test_sources = files('study_test.cpp')
+test_sources = files(
+  'explorer_test.cpp',
+  'labels_test.cpp',
+  'statistics_test.cpp',
+  'study_test.cpp',
+)
