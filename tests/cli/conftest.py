@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("APPROXNN", ROOT / "build/approxnn")).resolve()
 
 
 class Approxnn:
     def __init__(self, folder):
-        self.program = str(Path(os.environ.get("APPROXNN", ROOT / "build/approxnn")).resolve())
+        self.program = str(PROGRAM)
         self.folder = folder
 
     def __call__(self, *arguments, status=0, **options):

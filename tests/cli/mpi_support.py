@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from conftest import Approxnn
+from conftest import PROGRAM
 
 LOOPBACK = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -20,7 +20,7 @@ LOOPBACK = {
 
 needs_mpi = pytest.mark.skipif(
     not shutil.which("mpirun")
-    or not (Path(Approxnn(None).program).parent / "src/parallel/approxnn_mpi.so").exists(),
+    or not (PROGRAM.parent / "src/parallel/approxnn_mpi.so").exists(),
     reason="needs mpirun and a build with MPI",
 )
 

@@ -3,11 +3,10 @@
 import csv
 import json
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
+from markers import needs_program
 
 MODEL = """\
 data: {name: spirals, validation: 0.2}
@@ -24,7 +23,7 @@ training: {epochs: 2, batch_size: 64}
 """
 PRODUCTS = [2 * 16, 16 * 12, 12 * 3]
 
-needs_gnuplot = pytest.mark.skipif(not shutil.which("gnuplot"), reason="gnuplot is not installed")
+needs_gnuplot = needs_program("gnuplot")
 # Drawing takes longer than these small runs do.
 NO_GNUPLOT = {"env": {**os.environ, "PATH": "/nonexistent"}}
 

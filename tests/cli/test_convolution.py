@@ -2,20 +2,20 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import ROOT
+from markers import needs_fashion_mnist, slow_if_sanitized
 from numpy_model import F, load_tensors, matmul, random_table, save_raw, save_tensors
 
 DENSE = [{"type": "flatten"}, {"type": "dense", "units": 3}]
 
 
-def write_model(folder, layers, shape=(2, 9, 8), count=5, **keys):
+def write_model(folder, layers, shape=(2, 9, 8), **keys):
     """Returns the samples and their labels."""
-    x = np.random.default_rng(1).normal(size=(count, *shape)).astype(F)
-    labels = np.arange(count) % 3
+    x = np.random.default_rng(1).normal(size=(5, *shape)).astype(F)
+    labels = np.arange(len(x)) % 3
     np.save(folder / "x.npy", x)
     np.save(folder / "y.npy", labels)
     model = {
@@ -168,10 +168,10 @@ def test_cifar_batches_train_as_the_same_images_in_an_array_do(approxnn, tmp_pat
     assert "data_batch_3.bin" in approxnn.refusal(*named, "--resume", env=environment)
 
 
-@pytest.mark.skipif(
-    not Path("/usr/share/datasets/fashion-mnist").is_dir(), reason="Fashion-MNIST is not installed"
-)
+@needs_fashion_mnist
+@slow_if_sanitized
 def test_lenet5_learns(approxnn):
+    # Holding most images out leaves 12,000 to train on.
     short = ["--set", "training.epochs=1", "--set", "data.validation=0.8"]
     result = approxnn.json("train", ROOT / "models/lenet5.yaml", "--out", "run", *short)
-    assert result["test_accuracy"] > 0.65
+    assert result["validation_accuracy"] > 0.65 and result["test_accuracy"] > 0.65

@@ -1,11 +1,9 @@
 """Integer tables in layers, against the documented quantisation in NumPy."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from conftest import ROOT
+from markers import needs_fashion_mnist, slow_if_sanitized
 from numpy_model import F, load_tensors, save_tensors
 
 MODEL = """\
@@ -93,6 +91,19 @@ def test_float_weights_are_calibrated_on_the_training_data(approxnn, tmp_path, s
     assert "calibrate" in approxnn.refusal("predict", "float", "x.npy", "--out", "o.npy", *flags)
 
 
+def test_a_large_set_is_calibrated_on_evenly_spread_samples(approxnn, tmp_path):
+    approxnn("train", "m.yaml", "--out", "float", "--multiplier", "exact")
+    expected = forward(X, load_tensors(tmp_path / "float/model.safetensors"), "zero_point")
+    np.save(tmp_path / "few.npy", X)
+    rows = np.arange(2 * 8192) // 2 % len(X)
+    many = X[rows]
+    many[1::2] *= 100  # any of these would widen the ranges
+    np.save(tmp_path / "x.npy", many)
+    np.save(tmp_path / "y.npy", LABELS[rows])
+    found = predict(approxnn, "float", "--multiplier", "rough.bin", samples="few.npy")
+    assert (found == expected).all()
+
+
 def test_a_run_keeps_its_ranges_so_a_sample_ignores_its_batch(approxnn, tmp_path):
     approxnn("train", "m.yaml", "--out", "run", "--set", "training.batch_size=16")
     (tmp_path / "y.npy").unlink()
@@ -145,17 +156,14 @@ def test_weights_of_zero_give_the_bias(approxnn, tmp_path):
     assert (predict(approxnn, "m.yaml", "--init", "w.safetensors") == np.arange(3)).all()
 
 
-@pytest.mark.skipif(
-    not Path("/usr/share/datasets/fashion-mnist").is_dir(), reason="Fashion-MNIST is not installed"
-)
+@needs_fashion_mnist
+@slow_if_sanitized
 def test_an_exact_circuit_keeps_the_accuracy_and_fine_tuning_wins_some_back(approxnn):
-    circuits = os.environ.get("APPROXNN_CIRCUITS")
-    exact = Path(circuits, "mul8u_1JFF.bin") if circuits else "exact:u8"
     short = ["--set", "training.epochs=1"]
     trained = approxnn.json(
         "train", ROOT / "models/mlp.yaml", "--out", "f", "--multiplier=exact", *short
     )
-    evaluated = approxnn.json("eval", "f", "--multiplier", exact)
+    evaluated = approxnn.json("eval", "f", "--multiplier", "exact:u8")
     assert evaluated["test_accuracy"] == pytest.approx(trained["test_accuracy"], abs=0.005)
 
     example = [ROOT / "models/mlp-int8.yaml", "--init", "f/model.safetensors"]

@@ -1,8 +1,6 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
+from markers import CIRCUITS, needs_circuits
 
 
 def multiply(approxnn, a, b, multiplier, *flags):
@@ -35,14 +33,12 @@ def test_every_device_gives_the_raw_sums_of_a_table(approxnn):
         assert (multiply(approxnn, a, b, "random.bin", "--device", device) == expected).all()
 
 
+@needs_circuits
 def test_published_circuits_show_operand_order_and_zeros(approxnn):
-    if "APPROXNN_CIRCUITS" not in os.environ:
-        pytest.skip("$APPROXNN_CIRCUITS doesn't name a folder of EvoApproxLib circuits")
-    circuits = Path(os.environ["APPROXNN_CIRCUITS"])
-    pairs = multiply(approxnn, [[3], [200]], [[200, 3]], circuits / "mul8u_FTA.bin")
+    pairs = multiply(approxnn, [[3], [200]], [[200, 3]], CIRCUITS / "mul8u_FTA.bin")
     assert (pairs[0, 0], pairs[1, 1]) == (192, 0)
     zeros = np.zeros((70, 70), np.uint8)
-    assert (multiply(approxnn, zeros, zeros, circuits / "mul8u_2AC.bin") == 70 * 32).all()
+    assert (multiply(approxnn, zeros, zeros, CIRCUITS / "mul8u_2AC.bin") == 70 * 32).all()
 
 
 @pytest.mark.parametrize(

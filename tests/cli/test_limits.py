@@ -7,10 +7,10 @@ import random
 import resource
 import shutil
 import struct
-from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from markers import IS_SANITIZED
 
 MIB, GIB = 1 << 20, 1 << 30
 MODEL = """\
@@ -23,11 +23,8 @@ loss: softmax_cross_entropy
 
 @pytest.fixture
 def refusal(approxnn, tmp_path):
-    # AddressSanitizer reserves terabytes of addresses.
-    is_sanitized = b"__asan_init" in Path(approxnn.program).read_bytes()
-
     def cap_memory():
-        if not is_sanitized:
+        if not IS_SANITIZED:  # AddressSanitizer reserves terabytes of addresses
             resource.setrlimit(resource.RLIMIT_AS, (GIB, GIB))
 
     def run(*arguments):

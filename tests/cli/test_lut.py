@@ -1,18 +1,16 @@
 """lut info, diff, list and vectors, and the walk-through in the manual."""
 
 import csv
-import os
 import re
-import shutil
 import subprocess
 from decimal import Decimal
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from conftest import ROOT
 from lut_support import hash_of, lopsided, twos_order
+from markers import CIRCUITS, needs_circuits, needs_icarus
 
 
 def save(approxnn, name, matrix, kind="signed"):
@@ -22,17 +20,22 @@ def save(approxnn, name, matrix, kind="signed"):
     return f"{name}.lut"
 
 
-@pytest.mark.skipif(not os.environ.get("APPROXNN_CIRCUITS"), reason="needs $APPROXNN_CIRCUITS")
+@needs_circuits
 def test_published_figures_are_reproduced(approxnn):
-    folder = Path(os.environ["APPROXNN_CIRCUITS"]).resolve()
-    rows = list(csv.DictReader((folder / "published.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((CIRCUITS / "published.csv").read_text().splitlines()))
     assert rows
     for row in rows:
-        info = approxnn.json("lut", "info", folder / f"{row['name']}.bin")
+        info = approxnn.json("lut", "info", CIRCUITS / f"{row['name']}.bin")
         for key in ["mae", "wce", "ep_percent", "mre_percent", "wcre_percent", "mse"]:
             printed = Decimal(row[key])
             half_unit = Decimal(5).scaleb(printed.as_tuple().exponent - 1)
             assert abs(Decimal(info[key]) - printed) <= half_unit, (row["name"], key)
+
+
+@needs_circuits
+def test_the_published_exact_circuit_is_the_built_in_one(approxnn):
+    diff = approxnn.json("lut", "diff", CIRCUITS / "mul8u_1JFF.bin", "exact:u8")
+    assert diff["different_entries"] == 0
 
 
 def test_info_of_a_signed_table(approxnn):
@@ -148,7 +151,7 @@ def test_float_vectors(approxnn):
     assert (dots[:, -1].view("float32") == sums).all()
 
 
-@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs iverilog")
+@needs_icarus
 def test_the_walk_from_verilog_to_a_trained_network(approxnn):
     folder = approxnn.folder
     for name in ["examples", "models", "lut"]:

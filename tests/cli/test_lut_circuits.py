@@ -1,16 +1,13 @@
 """Importing C, C++ and Verilog."""
 
 import os
-import shutil
 import signal
 import subprocess
 import time
 
 import pytest
 from lut_support import Importer, hash_of, lopsided
-
-needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs iverilog")
-needs_verilator = pytest.mark.skipif(not shutil.which("verilator"), reason="needs verilator")
+from markers import needs_icarus, needs_verilator, slow_if_sanitized
 
 
 @pytest.fixture
@@ -262,9 +259,16 @@ def test_a_faulty_module_is_refused(importer, source, cause):
     assert cause in importer.refusal(importer.write("m.v", source))
 
 
+VERILATOR = ("--simulator", "verilator")
+
+
 @needs_verilator
-def test_verilator_gives_the_same_table_and_finds_unknowns(importer):
-    flags = ("--simulator", "verilator")
-    assert importer.hash(*write_netlist(importer), *flags) == lopsided_hash("unsigned", 5, 3)
-    assert "f(3, 5)" in importer.refusal(importer.write("x.v", UNKNOWN), *flags)
-    assert "can drive z" in importer.refusal(importer.write("z.v", FLOATING), *flags)
+@slow_if_sanitized
+def test_verilator_gives_the_same_table(importer):
+    assert importer.hash(*write_netlist(importer), *VERILATOR) == lopsided_hash("unsigned", 5, 3)
+
+
+@needs_verilator
+def test_verilator_finds_unknowns(importer):
+    assert "f(3, 5)" in importer.refusal(importer.write("x.v", UNKNOWN), *VERILATOR)
+    assert "can drive z" in importer.refusal(importer.write("z.v", FLOATING), *VERILATOR)

@@ -8,6 +8,7 @@ import signal
 import numpy as np
 import pytest
 from conftest import ROOT
+from markers import IS_SANITIZED
 from mpi_support import launched, mpirun, needs_mpi, rank_processes
 from numpy_model import F, load_tensors, matmul, random_table, same_bits, save_raw, save_tensors
 from run_support import contents, wait_for
@@ -216,7 +217,8 @@ def test_a_synchronous_resume_hands_every_rank_the_whole_state(approxnn, tmp_pat
 @needs_mpi
 @pytest.mark.parametrize("mode", [SYNC, ASYNC], ids=["sync", "async"])
 def test_a_job_ends_with_any_rank_and_resumes_on_other_ranks(approxnn, tmp_path, mode):
-    layers = 2 * [{"type": "approx_dense", "units": 400}, "relu"] + HIDDEN[-1:]
+    units = 160 if IS_SANITIZED else 400
+    layers = 2 * [{"type": "approx_dense", "units": units}, "relu"] + HIDDEN[-1:]
     training = {"batch_size": 41, "epochs": 12}
     write_model(
         tmp_path, layers=layers, multiplier="mbm:7", optimizer={"type": "dc_sgd"}, training=training

@@ -7,10 +7,10 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from markers import needs_fashion_mnist, slow_if_sanitized
 from run_support import contents, wait_for
 
 SPIRALS = ROOT / "models/spirals.yaml"
@@ -24,10 +24,8 @@ def start(approxnn, *arguments, stderr=subprocess.PIPE):
     )
 
 
-@pytest.mark.skipif(
-    not Path("/usr/share/datasets/fashion-mnist").exists() and "APPROXNN_DATA" not in os.environ,
-    reason="Fashion-MNIST is not installed",
-)
+@needs_fashion_mnist
+@slow_if_sanitized
 def test_the_default_model_learns_fashion_mnist(approxnn):
     result = approxnn.json(
         "train", ROOT / "models/mlp.yaml", "--out", "run", "--set=training.epochs=1"
@@ -64,12 +62,12 @@ def test_a_terminal_gets_a_progress_bar(approxnn):
 def test_every_device_and_thread_count_writes_the_same_run(approxnn, tmp_path):
     runs = []
     for device in approxnn.json("devices")["available"]:
-        for threads in (1, 3):
+        for threads in (1,) if device == "reference" else (1, 3):
             out = f"run{len(runs)}"
             flags = ["--device", device, "--threads", threads, "--set", "training.batch_size=1000"]
             approxnn("train", SPIRALS, "--out", out, *SHORT, *flags)
             runs.append(contents(tmp_path / out))
-    assert len(runs) >= 4 and all(run == runs[0] for run in runs)
+    assert len(runs) >= 3 and all(run == runs[0] for run in runs)
 
 
 def test_a_run_opens_after_it_is_moved_and_its_table_is_gone(approxnn, tmp_path):

@@ -1,12 +1,12 @@
 """`approxnn study`: its runs, its statistics, its energy, and going on after a stop."""
 
-import os
 import signal
 import subprocess
 import time
 
 import numpy as np
 import pytest
+from markers import CIRCUITS, needs_circuits
 from study_files import (
     MODEL,
     NO_GNUPLOT,
@@ -222,9 +222,9 @@ def test_a_users_files_are_not_replaced(approxnn, tmp_path):
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
-@pytest.mark.skipif("APPROXNN_CIRCUITS" not in os.environ, reason="$APPROXNN_CIRCUITS is not set")
+@needs_circuits
 def test_published_circuits_get_their_published_costs(approxnn):
-    circuits = os.path.abspath(os.environ["APPROXNN_CIRCUITS"])
+    circuits = str(CIRCUITS)
     summary = by_name(
         study(approxnn, multipliers=[circuits], costs=circuits + "/published.csv", mode="evaluate")
     )
