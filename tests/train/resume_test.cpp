@@ -50,6 +50,12 @@ training:
   workers: <1|1|2|5>
 )";
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kModelCount = 15;
+#else
+constexpr uint64_t kModelCount = 60;
+#endif
+
 Samples random_samples(int64_t count, Loss loss) {
   const rules::RandomStream random{static_cast<uint64_t>(count), 1};
   uint64_t draws = 0;
@@ -64,7 +70,7 @@ Samples random_samples(int64_t count, Loss loss) {
 
 TEST_CASE("any model, resumed after any step, ends with the unbroken run's bits") {
   const auto cpu = open_device("cpu", 1);
-  for (uint64_t seed = 0; seed < 60; ++seed) {
+  for (uint64_t seed = 0; seed < kModelCount; ++seed) {
     const std::string text = drawn(kAnyModel, seed);
     CAPTURE(text);
     const Model model = read_model(parse_yaml(text, "model", {}), {}, ignore_warning);
