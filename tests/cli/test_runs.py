@@ -142,23 +142,33 @@ def test_damage_is_noticed(approxnn, tmp_path, damage):
 
 
 def test_signals_and_kills_at_random_moments_lose_nothing(approxnn, tmp_path):
-    flags = ["--set", "training.epochs=60", "--resume"]
-    flags += ["--set", "layers.0.units=24", "--set", "layers.2.units=24"]
-    seconds = min(approxnn.json("train", SPIRALS, "--out", "unbroken", *flags)["epoch_seconds"])
-    moments, stopped = random.Random(1), 0
-    for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 18:
-        with start(approxnn, "--out", "run", *flags) as process:
+    def flags(epochs):
+        narrow = ["--set", "layers.0.units=24", "--set", "layers.2.units=24"]
+        return ["--resume", "--set", f"training.epochs={epochs}", *narrow]
+
+    seconds = min(approxnn.json("train", SPIRALS, "--out", "pace", *flags(5))["epoch_seconds"])
+    moments = random.Random(1)
+
+    def is_stopped_by(number, epochs):
+        with start(approxnn, "--out", "run", *flags(epochs)) as process:
             if number != signal.SIGKILL or moments.random() < 0.8:
                 wait_for(process, "products/sample")
             time.sleep(moments.uniform(0, 3 * seconds))
             process.send_signal(number)
             log = process.stderr.read()
         assert process.returncode in (0, -number), log
-        if process.returncode != 0:
-            stopped += 1
-            assert number == signal.SIGKILL or "saved a checkpoint" in log
-    approxnn("train", SPIRALS, "--out", "run", *flags)
-    assert stopped > 0 and contents(tmp_path / "run") == contents(tmp_path / "unbroken")
+        assert process.returncode in (0, -signal.SIGKILL) or "saved a checkpoint" in log
+        return process.returncode != 0
+
+    epochs = 60
+    for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGKILL] * 18:
+        # A run that ends before the signal comes gets more epochs, and the signal again.
+        while not is_stopped_by(number, epochs):
+            epochs *= 2
+            assert epochs < 5000, f"{number.name} never stopped the run"
+    for out in ("run", "unbroken"):
+        approxnn("train", SPIRALS, "--out", out, *flags(epochs))
+    assert contents(tmp_path / "run") == contents(tmp_path / "unbroken")
 
 
 def test_a_second_run_is_kept_out_and_an_unfinished_one_is_not_scored(approxnn):
