@@ -19,8 +19,7 @@ LOOPBACK = {
 }
 
 needs_mpi = pytest.mark.skipif(
-    not shutil.which("mpirun")
-    or not (PROGRAM.parent / "src/parallel/approxnn_mpi.so").exists(),
+    not shutil.which("mpirun") or not (PROGRAM.parent / "src/parallel/approxnn_mpi.so").exists(),
     reason="needs mpirun and a build with MPI",
 )
 

@@ -92,10 +92,12 @@ def save_tensors(path, tensors):
 def load_tensors(path):
     content = path.read_bytes()
     start = 8 + int.from_bytes(content[:8], "little")
-    return {
+    tensors = {
         name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], F).reshape(
             entry["shape"]
         )
         for name, entry in json.loads(content[8:start]).items()
         if entry.get("dtype") == "F32"
     }
+    assert tensors, f"{path} holds no float32 tensors"
+    return tensors

@@ -1,9 +1,8 @@
 """`approxnn inspect`, against NumPy on a model whose one batch is all its data."""
 
-import json
-
 import numpy as np
 import pytest
+from numpy_model import load_tensors
 from study_files import MODEL, rows, write_images
 
 TWO_LAYERS = """\
@@ -29,18 +28,6 @@ def through(table):
         return (powers[0][:, :, None] * powers[1][None] * significands).sum(1)
 
     return multiply
-
-
-def read_weights(path):
-    content = path.read_bytes()
-    start = 8 + int.from_bytes(content[:8], "little")
-    return {
-        name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], "<f4").reshape(
-            entry["shape"]
-        )
-        for name, entry in json.loads(content[8:start]).items()
-        if name != "__metadata__"
-    }
 
 
 def passes(multiply, weights, x, y):
@@ -74,7 +61,7 @@ def test_errors_and_histograms_are_numpys(approxnn, tmp_path):
     approxnn("train", "model.yaml", "--out", "run")
     found = approxnn.json("inspect", "run", "--out", "found")
 
-    weights, multiply = read_weights(tmp_path / "run/model.safetensors"), through(table)
+    weights, multiply = load_tensors(tmp_path / "run/model.safetensors"), through(table)
     met, ideal = passes(multiply, weights, x, y), passes(np.matmul, weights, x, y)
     assert [(row["layer"], row["pass"]) for row in found["passes"]] == list(met)
     histograms = rows(tmp_path / "found/operands.csv")
@@ -98,6 +85,7 @@ def test_errors_and_histograms_are_numpys(approxnn, tmp_path):
             if (line["layer"], line["pass"]) == (str(layer), name)
         ]
         assert own == [*pairs.sum(1), *pairs.sum(0)]
+    assert [row["layer"] for row in found["layers"]] == [0, 2]
     for row in found["layers"]:
         key = row["layer"], "weight_gradient"
         expected = cosine(multiply(*met[key][:2]), np.matmul(*ideal[key][:2]))
@@ -111,6 +99,7 @@ def test_a_layer_alone_scores_as_eval_does(approxnn, tmp_path):
     found = approxnn.json("inspect", "run", "--multiplier", "mitchell:1")
     assert found["exact_test_accuracy"] == approxnn.json("eval", "run")["test_accuracy"]
     assert found["test_accuracy"] < found["exact_test_accuracy"]
+    assert [row["layer"] for row in found["layers"]] == [0, 2, 4]
     for row in found["layers"]:
         alone = approxnn.json(
             "eval", "run", "--set", f"layers.{row['layer']}.multiplier=mitchell:1"

@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT
 from lut_support import hash_of, lopsided, twos_order
 from markers import CIRCUITS, needs_circuits, needs_icarus
+from numpy_model import products, same_bits
 
 
 def save(approxnn, name, matrix, kind="signed"):
@@ -136,13 +137,18 @@ def test_integer_vectors(approxnn):
 
 
 def test_float_vectors(approxnn):
-    file = save(approxnn, "t", lopsided("mantissa"), "mantissa")
+    table = lopsided("mantissa")
+    file = save(approxnn, "t", table, "mantissa")
 
     def multiply(a, b):
         return ((a & 0xFFF80000) + (b & 0xFFFC0000) - np.uint32(0x3F800000)).view("float32")
 
     singles = vectors(approxnn, file)
     assert [0x7F800000, 0, 0x7FC00000] in singles[:169].tolist()
+    assert len(np.unique(singles[:169, :2], axis=0)) == 169
+    a, b, product = singles[:169].view("float32").T
+    with np.errstate(all="ignore"):
+        assert same_bits(product, products(table, a, b))
     a, b, product = singles[169:].T
     assert len(set(zip(a >> 18 & 31, b >> 18 & 31, strict=True))) == 1024
     assert (product.view("float32") == multiply(a, b)).all()

@@ -38,7 +38,9 @@ def test_a_study_leaves_figures_that_their_scripts_draw_again(approxnn, tmp_path
     assert all((figures / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in names)
 
     summary = {row["multiplier"]: row for row in rows(tmp_path / "out/summary.csv")}
-    for point in rows(figures / "energy.csv"):
+    points = rows(figures / "energy.csv")
+    assert {point["name"] for point in points} == {f"mitchell:{bits}" for bits in (1, 2, 3)}
+    for point in points:
         row = summary[point["name"]]
         assert (point["x"], point["on_front"]) == (row["inference_energy"], row["on_front"])
         assert float(point["y"]) == pytest.approx(100 * float(row["mean"]))

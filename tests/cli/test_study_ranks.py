@@ -19,4 +19,4 @@ def test_ranks_give_the_same_results(approxnn, tmp_path):
 def test_ranks_refuse_bad_input_once(approxnn, tmp_path):
     write_study(tmp_path, multipliers=["missing.bin"])
     _, log = mpirun(approxnn, [2, "study", "study.yaml", "--out", "out"], status=2)
-    assert log.count("error: ") == 1
+    assert log.count("error: ") == 1 and "missing.bin: cannot be read" in log
