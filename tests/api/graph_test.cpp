@@ -5,6 +5,7 @@
 namespace approxnn::test {
 namespace {
 
+using doctest::Contains;
 using Floats = std::vector<float>;
 
 TEST_CASE("a lambda makes the same table as a built-in") {
@@ -50,16 +51,21 @@ TEST_CASE("a tensor keeps its device alive") {
 TEST_CASE("misused tensors are refused") {
   const Device device("cpu");
   const Tensor x = Tensor::parameter(device, {1, 2}, Floats{1, 2});
-  CHECK_THROWS_AS(Device("tpu"), InputError);
-  CHECK_THROWS_AS(Tensor(device, {3}, Floats{1}), InputError);
-  CHECK_THROWS_AS(Tensor(device, {-1, -1}, Floats{1}), InputError);
-  CHECK_THROWS_AS(matmul(x, x), InputError);
-  CHECK_THROWS_AS(add(x, Tensor(Device("cpu"), {1, 2}, Floats{1, 2})), InputError);
-  CHECK_THROWS_AS(softmax_cross_entropy(x, std::vector{2}), InputError);
-  CHECK_THROWS_AS(x.backward(), InputError);
+  CHECK_THROWS_WITH_AS(Device("tpu"), Contains("unknown device 'tpu'"), InputError);
+  CHECK_THROWS_WITH_AS(Tensor(device, {3}, Floats{1}), Contains("holds 3 values, but 1"),
+                       InputError);
+  CHECK_THROWS_WITH_AS(Tensor(device, {-1, -1}, Floats{1}), Contains("can't be [-1, -1]"),
+                       InputError);
+  CHECK_THROWS_WITH_AS(matmul(x, x), Contains("but are [1, 2] and [1, 2]"), InputError);
+  CHECK_THROWS_WITH_AS(add(x, Tensor(Device("cpu"), {1, 2}, Floats{1, 2})),
+                       Contains("add: the operands must be on one device object"), InputError);
+  CHECK_THROWS_WITH_AS(softmax_cross_entropy(x, std::vector{2}), Contains("found class 2"),
+                       InputError);
+  CHECK_THROWS_WITH_AS(x.backward(), Contains("needs one number, not [1, 2]"), InputError);
   const Tensor one(device, {}, Floats{0});
-  CHECK_THROWS_AS(record(one, {x}, [](const Tensor& dy) { return std::vector{dy}; }).backward(),
-                  InputError);
+  CHECK_THROWS_WITH_AS(
+      record(one, {x}, [](const Tensor& dy) { return std::vector{dy}; }).backward(),
+      Contains("add_gradient: the operands must have one shape"), InputError);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cfenv>
 #include <csignal>
 #include <future>
+#include <utility>
 
 #include "approxnn/approxnn.hpp"
 #include "support/files.hpp"
@@ -53,14 +54,19 @@ TEST_CASE("a stopped run resumes, and then opens with a lambda's table") {
   train(kSpirals, {.out = folder.path(), .should_stop = [&] { return ++steps == 3; }},
         briefly(own));
   CHECK_THROWS_AS(Model(folder.path()), InputError);
+  const auto count_step = [&] { return ++steps, false; };
   std::vector<int64_t> epochs;
   train(kSpirals,
         {.out = folder.path(),
          .resume = true,
-         .on_epoch = [&](const Epoch& epoch) { epochs.push_back(epoch.number); }},
+         .on_epoch = [&](const Epoch& epoch) { epochs.push_back(epoch.number); },
+         .should_stop = count_step},
         briefly(own));
   CHECK(epochs == std::vector<int64_t>{1, 2});
-  CHECK(outputs_of(Model(folder.path())) == outputs_of(train(kSpirals, {}, briefly("mitchell:7"))));
+  const int steps_in_parts = std::exchange(steps, 0);
+  const Model unbroken = train(kSpirals, {.should_stop = count_step}, briefly("mitchell:7"));
+  CHECK(steps_in_parts == steps);
+  CHECK(outputs_of(Model(folder.path())) == outputs_of(unbroken));
 }
 
 TEST_CASE("a model trains on a caller's samples") {

@@ -162,12 +162,16 @@ TEST_CASE("an exact table's average slopes are the other operand") {
   for (const auto& [format, signs] : kSchemes)
     for (const Operand fixed : {Operand::first, Operand::second}) {
       const Floats slopes = average_slopes(tabulate(format, std::multiplies<>()), fixed, signs);
-      const int count = static_cast<int>(slopes.size());
+      const int bits = fixed == Operand::first ? format.bits.first : format.bits.second;
+      const int count = 1 << (signs ? bits + 1 : bits);
+      REQUIRE(std::ssize(slopes) == count);
       const bool symmetric = signs || format.is_signed();
-      Floats expected = slopes;
-      for (int q = symmetric ? 1 - count / 2 : 0; q < (symmetric ? count / 2 : count); ++q)
-        expected[(q + count) % count] = static_cast<float>(q);
-      CHECK(slopes == expected);
+      Floats found, expected;
+      for (int q = symmetric ? 1 - count / 2 : 0; q < (symmetric ? count / 2 : count); ++q) {
+        found.push_back(slopes[(q + count) % count]);
+        expected.push_back(static_cast<float>(q));
+      }
+      CHECK(found == expected);
     }
 }
 

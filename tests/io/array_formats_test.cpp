@@ -30,14 +30,15 @@ doctest::String refusal_by(const Reader& reader, const std::string& content) {
 }
 
 template <class Reader>
-void check_only_the_whole_is_read(const Reader& reader, const std::string& content) {
+void check_only_the_whole_is_read(const Reader& reader, const std::string& content,
+                                  const char* if_longer = "Was something appended to it?") {
   CHECK(refusal_by(reader, content) == "accepted");
   CHECK(refusal_by(reader, "") == Contains("data: the file is empty"));
   for (size_t length = 1; length < content.size(); ++length) {
     CAPTURE(length);
     CHECK(refusal_by(reader, content.substr(0, length)) == Contains("cut short?"));
   }
-  CHECK(refusal_by(reader, content + "more") == Contains("data: "));
+  CHECK(refusal_by(reader, content + "more") == Contains(if_longer));
 }
 
 Values values_of(const Array& array) {
@@ -165,7 +166,10 @@ TEST_CASE("idx: plain, gzipped, and gzipped in two members") {
     CHECK(array.type == Scalar::int16);
     CHECK(array.shape == Shape{1, 2});
     CHECK(values_of(array) == Values{258, -2});
-    check_only_the_whole_is_read(read_idx, form);
+    if (form == file)
+      check_only_the_whole_is_read(read_idx, form);
+    else  // what follows a gzip member is read as another
+      check_only_the_whole_is_read(read_idx, form, "damaged (incorrect header check)");
   }
 }
 

@@ -31,6 +31,7 @@ TEST_CASE("a seeded search finds most of the exhaustive front in a tenth of the 
   const Scored all = explore(space, 7776, 1, score_made_up);
   REQUIRE(all.size() == 7776);
   const std::vector<Assignment> front = front_of(all);
+  REQUIRE(front.size() >= 10);
   for (const uint64_t seed : {1, 2, 3}) {
     size_t calls = 0;
     const Scored some = explore(space, 777, seed, [&](const std::vector<Assignment>& assignments) {
