@@ -2,16 +2,14 @@
 
 import copy
 import dataclasses
-import os
 import pickle
-import signal
-import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from conftest import command
+from interrupts import stopped_by_ctrl_c
 
 import approxnn
 from approxnn import Multiplier, matmul
@@ -113,10 +111,9 @@ def test_threads_multiply_side_by_side():
 
 
 def test_ctrl_c_stops_a_long_product():
-    # The timer can only fire if the GIL is released, and the whole product would take hours.
-    a, b = np.ones((20_000, 2000), np.float32), np.ones((2000, 5000), np.float32)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
+    # A product that held the GIL, or never looked for signals, would end with fewer handled.
+    a, b = np.ones((2000, 2000), np.float32), np.ones((2000, 5000), np.float32)
+    with stopped_by_ctrl_c(presses=5):
         matmul(a, b, "mbm:7", device="reference")
 
 

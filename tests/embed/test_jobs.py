@@ -1,16 +1,15 @@
 """train, evaluate, predict and study, and the package as pip installs it."""
 
 import csv
-import os
+import json
 import re
-import signal
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import command, output_of, snippets
+from interrupts import stopped_by_ctrl_c
 
 import approxnn
 
@@ -96,11 +95,12 @@ def test_arrays_calibrate_an_integer_table_as_their_files_do():
 
 def test_ctrl_c_saves_a_checkpoint_within_the_epoch():
     many = np.tile(X, (500, 1)), np.tile(Y, 500)
-    slow = {"layers.0.units": 20_000, "training.batch_size": 1}
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
+    slow = {"layers.0.units": 20_000, "training.batch_size": 1, "training.epochs": 1}
+    with stopped_by_ctrl_c(when=Path("run/model.yaml").exists):
         approxnn.train(MODEL, "run", train=many, set=slow)
-    assert Path("run/checkpoint.safetensors").exists()
+    with open("run/checkpoint.safetensors", "rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    assert 0 < int(header["__metadata__"]["step"]) < len(many[1])
 
 
 def test_a_callbacks_exception_leaves_a_run_that_resumes():
