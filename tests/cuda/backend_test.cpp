@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/cuda/cuda_backend.hpp"
+#include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "backends/selftest.hpp"
@@ -78,6 +79,7 @@ TEST_CASE_FIXTURE(FreshMachine, "CUDA multiplies batches of both operands, and b
 }
 
 TEST_CASE_FIXTURE(FreshMachine, "CUDA works in turn on a caller's stream, and leaves it open") {
+  const gpu::DeviceScope scope(0);
   cudaStream_t stream = nullptr;
   REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
   {
@@ -91,6 +93,22 @@ TEST_CASE_FIXTURE(FreshMachine, "CUDA works in turn on a caller's stream, and le
   }
   CHECK(machine.calls["cudaStreamCreateWithFlags"] == 1);
   CHECK(cudaStreamDestroy(stream) == cudaSuccess);
+}
+
+TEST_CASE_FIXTURE(FreshMachine, "CUDA works on stream 0 of its own GPU, whichever is current") {
+  const gpu::DeviceScope scope(0);
+  const auto caller = make_cuda_backend(1, CudaTile::fastest, cudaStream_t{});
+  const float one = 1;
+  const Tensor total = Tensor::from_host(*caller, &one, {1, 1});
+  {
+    const auto guest = make_cuda_backend(1, CudaTile::fastest, cudaStream_t{});
+    for (int step = 0; step < 3; ++step) add_step(Tensor::borrow(*guest, total.view()), 1, 4);
+    CHECK(Product()(total, total).to_host()[0] == 100);
+    add_step(Tensor::borrow(*guest, total.view()), 1, 2);
+    machine.blocks_run = 0;
+  }
+  CHECK(machine.blocks_run == 2);  // the guest waited for the right GPU
+  CHECK(machine.calls["cudaStreamCreateWithFlags"] == 0);
 }
 
 TEST_CASE_FIXTURE(FreshMachine, "CUDA replays a repeated step as a graph with its new arguments") {
@@ -141,6 +159,24 @@ TEST_CASE_FIXTURE(FreshMachine, "two GPUs can be used in turn from one thread") 
   CHECK(b_squared.to_host()[0] == 9);
 }
 
+TEST_CASE_FIXTURE(FreshMachine, "CUDA leaves the thread's current GPU as it was, even if none") {
+  for (const int callers : {0, kNoDevice}) {
+    machine.current_device = callers;
+    auto backend = make_cuda_backend(1);
+    const float two = 2;
+    const std::shared_ptr<void> outliving = backend->allocate(1);
+    {
+      const Tensor total = Tensor::from_host(*backend, &two, {1, 1});
+      for (int step = 0; step < 2; ++step) add_step(total, 1, 4);
+      backend->free_memory();
+      CHECK(Product()(total, total).to_host()[0] == 64);
+    }
+    CHECK(machine.current_device == callers);
+    backend.reset();
+    CHECK(machine.current_device == callers);
+  }
+}
+
 TEST_CASE_FIXTURE(FreshMachine, "CUDA frees idle memory before it reports that there is none") {
   machine.memory_bytes = 10'000;
   const auto backend = make_cuda_backend(0);
@@ -181,6 +217,29 @@ TEST_CASE_FIXTURE(FreshMachine, "a failure of any CUDA call becomes an error and
     if (machine.failed_call.empty()) break;
   }
   CHECK(machine.calls["cudaGraphExecKernelNodeSetParams"] > 0);
+}
+
+TEST_CASE_FIXTURE(FreshMachine, "after CUDA has lost work, no later call succeeds") {
+  for (long call = 1;; ++call) {
+    machine = {};
+    const auto backend = make_cuda_backend(0);
+    const Tensor total = Tensor::filled(*backend, {1, 1}, 0), square = Product()(total, total);
+    add_step(total, 0, 2);  // nothing is left to allocate or load, which may fail harmlessly
+    machine.calls_until_failure = call;
+    const std::string error = error_of([&] {
+      const float one = 1;
+      backend->upload(total.data(), &one, sizeof one);
+      for (int step = 0; step < 3; ++step) add_step(total, step, 4);
+      Product().into(square, total, total);
+      CHECK(square.to_host()[0] == 100);
+    });
+    machine.calls_until_failure = 0;
+    if (machine.failed_call.empty()) break;
+    CAPTURE(machine.failed_call);
+    const std::string refusal = "the device must be opened again after this error: " + error;
+    CHECK(error_of([&] { square.to_host(); }) == refusal);
+    CHECK(error_of([&] { Tensor::filled(*backend, {1}, 0); }) == refusal);
+  }
 }
 
 TEST_CASE_FIXTURE(FreshMachine, "CUDA says why a GPU can't be used") {

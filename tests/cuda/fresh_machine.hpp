@@ -9,10 +9,13 @@
 
 namespace approxnn::test {
 
-// Gives a test the stand-in's defaults, and fails it if it leaves anything open.
+// Gives a test the stand-in's defaults, and fails it if it leaves anything open or selected.
 struct FreshMachine {
   FreshMachine() { machine = {}; }
-  ~FreshMachine() { CHECK(machine.open_handles == 0); }
+  ~FreshMachine() {
+    CHECK(machine.open_handles == 0);
+    CHECK(machine.current_device == kNoDevice);
+  }
 };
 
 // The message of the Error that `work` throws, or nothing.

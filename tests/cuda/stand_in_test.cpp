@@ -1,6 +1,7 @@
 // The stand-in is only evidence if it catches the mistakes that a GPU would punish.
 #include <vector>
 
+#include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/intrinsics.cuh"
 #include "backends/cuda/stream.hpp"
 #include "cuda/fresh_machine.hpp"
@@ -48,13 +49,14 @@ TEST_CASE_FIXTURE(FreshMachine, "the CUDA stand-in refuses launches past CUDA's 
 }
 
 TEST_CASE_FIXTURE(FreshMachine, "the CUDA stand-in copies late, and only within an allocation") {
+  const gpu::DeviceScope scope(0);
   gpu::Stream stream(0);
   void* block = nullptr;
   REQUIRE(cudaMalloc(&block, sizeof(int)) == cudaSuccess);
   const gpu::Owned<void*, cudaFree> owner(block);
   int sent[2] = {1, 1}, received = 0;
   const auto send = [&](void* to, size_t bytes) {
-    return cudaMemcpyAsync(to, sent, bytes, cudaMemcpyHostToDevice, stream.flush());
+    return cudaMemcpyAsync(to, sent, bytes, cudaMemcpyHostToDevice, stream.handle());
   };
   CHECK(send(block, sizeof sent) == cudaErrorInvalidValue);
   CHECK(send(&received, sizeof(int)) == cudaErrorInvalidValue);

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "core/message.hpp"
 
@@ -56,6 +57,7 @@ struct Matrix {
 }  // namespace
 
 struct Blas::Library {
+  int device;
   void* library = open_cublas();
 
   template <class Function>
@@ -77,22 +79,25 @@ struct Blas::Library {
 
   cublasHandle_t handle = nullptr;
 
+  explicit Library(int device) : device(device) {}
+
   void check(cublasStatus_t status, const char* doing) const {
     if (status != CUBLAS_STATUS_SUCCESS)
       throw Error(fmt::format("cuBLAS failed while {}: {}", doing, describe(status)));
   }
 
   ~Library() {
+    const DeviceScope scope(device, std::nothrow);
     if (handle != nullptr && destroy(handle) != CUBLAS_STATUS_SUCCESS)
       check_release(cudaErrorUnknown);
   }
 };
 
-Blas::Blas(Stream& stream) : stream_(stream), library_(std::make_unique<Library>()) {
+Blas::Blas(Stream& stream) : stream_(stream), library_(std::make_unique<Library>(stream.device())) {
   Library& blas = *library_;
-  cudaStream_t handle = stream_.flush();  // also selects the device that cuBLAS will be tied to
+  const DeviceScope scope(blas.device);  // which cuBLAS will be tied to
   blas.check(blas.create(&blas.handle), "starting");
-  blas.check(blas.set_stream(blas.handle, handle), "joining the stream");
+  blas.check(blas.set_stream(blas.handle, stream_.handle()), "joining the stream");
   blas.check(blas.set_math_mode(blas.handle, CUBLAS_DEFAULT_MATH), "turning TF32 off");
 }
 
@@ -108,14 +113,15 @@ void Blas::multiply(const View& first, const View& second, const View& out) {
     return multiply(transposed(second), transposed(first), transposed(out));
   const Matrix a(first), b(second), c(out);
   const float one = 1, zero = 0;
-  stream_.flush();
-  library_->check(
-      library_->multiply(library_->handle, a.operation, b.operation, to_int(out.shape[-2]),
-                         to_int(out.shape[-1]), to_int(first.shape[-1]), &one, first.as<float>(),
-                         a.leading, batch_stride(first), second.as<float>(), b.leading,
-                         batch_stride(second), &zero, out.as<float>(), c.leading, batch_stride(out),
-                         to_int(matrix_count(out))),
-      "multiplying");
+  const int m = to_int(out.shape[-2]), n = to_int(out.shape[-1]), k = to_int(first.shape[-1]);
+  const int matrices = to_int(matrix_count(out));
+  stream_.flush([&](cudaStream_t) {
+    library_->check(library_->multiply(library_->handle, a.operation, b.operation, m, n, k, &one,
+                                       first.as<float>(), a.leading, batch_stride(first),
+                                       second.as<float>(), b.leading, batch_stride(second), &zero,
+                                       out.as<float>(), c.leading, batch_stride(out), matrices),
+                    "multiplying");
+  });
 }
 
 }  // namespace approxnn::gpu

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "backends/cuda/blas.hpp"
+#include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/stream.hpp"
 #include "core/memory_pool.hpp"
@@ -57,7 +58,7 @@ class CudaBackend final : public Backend {
         tiling_{tile, multiprocessors_of(device)},
         pool_(
             "GPU", [this](size_t bytes) { return take(bytes); },
-            [](void* block) { check_release(cudaFree(block)); }, [this] { stream_.synchronize(); }),
+            [device](void* block) { give_back(device, block); }, [this] { stream_.synchronize(); }),
         stream_(device, stream) {}
 
   std::string name() const override { return fmt::format("cuda:{}", device_); }
@@ -69,7 +70,7 @@ class CudaBackend final : public Backend {
 
   size_t free_memory() const override {
     size_t free = 0, total = 0;
-    stream_.select_device();
+    const DeviceScope scope(device_);
     check(cudaMemGetInfo(&free, &total), "asking for free memory");
     return free;
   }
@@ -109,11 +110,17 @@ class CudaBackend final : public Backend {
  private:
   void* take(size_t bytes) {
     void* block = nullptr;
-    stream_.select_device();
+    const DeviceScope scope(device_);
     const cudaError_t status = cudaMalloc(&block, bytes);
     if (status == cudaErrorMemoryAllocation) return nullptr;
     check(status, "allocating memory");
     return block;
+  }
+
+  // Static, as a block may outlive the back end.
+  static void give_back(int device, void* block) {
+    const DeviceScope scope(device, std::nothrow);
+    check_release(cudaFree(block));
   }
 
   void multiply_exactly(const View& first, const View& second, const View& out) {

@@ -4,6 +4,7 @@
 cuda_host_sources = files(
   'blas.cpp',
   'cuda_backend.cpp',
+  'device_scope.cpp',
   'launcher.cpp',
   'status.cpp',
   'stream.cpp',

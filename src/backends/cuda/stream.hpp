@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "backends/cuda/launcher.hpp"
@@ -10,17 +12,20 @@ namespace approxnn::gpu {
 
 // One CUDA stream, on which work happens in the order given. Launches are held back until
 // something needs them or the step ends, so that the launcher sees them in runs.
+//
+// A failure loses work that earlier calls had accepted, so every later call fails too.
 class Stream {
  public:
   explicit Stream(int device, std::optional<void*> callers = {});
   ~Stream();
 
-  // The current device belongs to the calling thread, so it is set again before each use.
-  void select_device() const;
+  int device() const { return device_; }
+  // For setting up only: work goes through flush.
+  cudaStream_t handle() const { return handle_; }
 
   void enqueue(const Launch& launch);
-  // Submits what was held back. The handle serves work that must come after it.
-  cudaStream_t flush();
+  // Submits what was held back, and then calls `next` while the stream's GPU is the current one.
+  void flush(const std::function<void(cudaStream_t)>& next = {});
   void synchronize();
 
   void upload(void* to_device, const void* from_host, size_t bytes);
@@ -34,13 +39,21 @@ class Stream {
     Owned<cudaEvent_t, cudaEventDestroy> emptied;
   };
 
+  // Made and released within a DeviceScope.
+  struct Resources {
+    Owned<cudaStream_t, cudaStreamDestroy> own_stream;
+    std::array<Staging, 4> staging;
+    Launcher launcher;
+  };
+
+  void require_no_failure() const;
+
   int device_;
-  Owned<cudaStream_t, cudaStreamDestroy> own_;
   cudaStream_t handle_ = nullptr;
-  std::array<Staging, 4> staging_;
+  Resources resources_;
   size_t pieces_uploaded_ = 0;
   std::vector<Launch> held_;
-  Launcher launcher_;
+  std::optional<std::string> failure_;
 };
 
 }  // namespace approxnn::gpu

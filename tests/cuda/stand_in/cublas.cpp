@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "cublas_v2.h"
+#include "cuda.h"
 #include "device.hpp"
 #include "machine.hpp"
 
@@ -29,13 +30,18 @@ struct Matrices {
   }
 };
 
+cublasStatus_t as_blas_status(cudaError_t status) {
+  return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
+}
+
 cublasStatus_t outcome(const char* call) {
   return fails(call) ? CUBLAS_STATUS_INTERNAL_ERROR : CUBLAS_STATUS_SUCCESS;
 }
 
 }  // namespace
 
-void* fake_dlopen(const char* /*path*/, int /*flags*/) {
+void* fake_dlopen(const char* path, int /*flags*/) {
+  if (std::string_view(path) == "libcuda.so.1") return &machine;
   ++machine.calls["dlopen"];
   return machine.has_cublas ? &machine : nullptr;
 }
@@ -45,6 +51,8 @@ const char* fake_dlerror() { return "no such file"; }
 void* fake_dlsym(void* /*library*/, const char* name) {
 #define EXPORT(function) \
   if (std::string_view(name) == #function) return reinterpret_cast<void*>(function)
+  EXPORT(cuCtxGetCurrent);
+  EXPORT(cuCtxSetCurrent);
   EXPORT(cublasCreate_v2);
   EXPORT(cublasDestroy_v2);
   EXPORT(cublasSetStream_v2);
@@ -57,15 +65,10 @@ void* fake_dlsym(void* /*library*/, const char* name) {
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
   if (fails(__func__)) return CUBLAS_STATUS_INTERNAL_ERROR;
   *handle = new FakeBlas;
-  ++machine.open_handles;
-  return CUBLAS_STATUS_SUCCESS;
+  return as_blas_status(opened(*handle));
 }
 
-cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
-  delete handle;
-  --machine.open_handles;
-  return CUBLAS_STATUS_SUCCESS;
-}
+cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) { return as_blas_status(destroy(handle)); }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
@@ -101,8 +104,7 @@ cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_
           c[out.offset(matrix, row, column)] = sum;
         }
   };
-  return submit(handle->stream, multiply) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
-                                                         : CUBLAS_STATUS_INVALID_VALUE;
+  return as_blas_status(submit(handle->stream, multiply));
 }
 
 }  // namespace stand_in

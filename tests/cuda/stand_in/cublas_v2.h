@@ -1,20 +1,12 @@
-// The part of cuBLAS that the back end calls, and the loader through which it finds it.
+// The part of cuBLAS that the back end calls.
 #pragma once
 
-#include <dlfcn.h>
-
 #include "cuda_runtime_api.h"
+#include "loader.hpp"
 
 #define CUBLAS_VER_MAJOR 13
-#define dlopen fake_dlopen
-#define dlsym fake_dlsym
-#define dlerror fake_dlerror
 
 inline namespace stand_in {
-
-void* fake_dlopen(const char* path, int flags);
-void* fake_dlsym(void* library, const char* name);
-const char* fake_dlerror();
 
 enum [[nodiscard]] cublasStatus_t : unsigned char{
     CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_INTERNAL_ERROR};

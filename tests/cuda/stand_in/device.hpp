@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 
 #include "cuda_runtime_api.h"
 #include "machine.hpp"
@@ -20,10 +21,19 @@ struct FakeStream {
 // Counts a call, and says whether it is the one that must fail.
 bool fails(const char* call);
 
-inline cudaError_t opened() { return ++machine.open_handles, cudaSuccess; }
-inline cudaError_t closed() { return --machine.open_handles, cudaSuccess; }
+// A handle belongs to the GPU that was current when it was opened. Closed under another, it gives
+// an error and still counts as open.
+cudaError_t opened(const void* handle);
+cudaError_t closed(const void* handle);
 
-// Refuses the default stream, and one that belongs to another GPU than the current one.
+template <class T>
+cudaError_t destroy(T* handle) {
+  const std::unique_ptr<T> owner(handle);
+  return closed(handle);
+}
+
+// Null if the stream is not the current GPU's. Stream 0 is that GPU's default one.
+FakeStream* find_stream(cudaStream_t stream);
 cudaError_t submit(cudaStream_t stream, std::function<void()> work);
 
 // Whether the range lies within one allocation on the current GPU.

@@ -46,7 +46,7 @@ std::function<bool()> bind_launch(const cudaKernelNodeParams& p) {
 
 cudaError_t start(cudaStream_t stream, const std::function<bool()>& run) {
   if (!run) return cudaErrorInvalidConfiguration;
-  return submit(stream, [stream, run] { stream->faulted = stream->faulted || !run(); });
+  return submit(stream, [on = find_stream(stream), run] { on->faulted = on->faulted || !run(); });
 }
 
 void schedule(FakeExecutable& executable, const FakeNode* node) {
@@ -70,7 +70,7 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
 cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned /*flags*/) {
   if (fails(__func__)) return cudaErrorUnknown;
   *graph = new FakeGraph;
-  return opened();
+  return opened(*graph);
 }
 
 cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph,
@@ -91,7 +91,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
   if (fails(__func__)) return cudaErrorUnknown;
   *executable = new FakeExecutable;
   for (size_t i = graph->nodes.size(); i-- > 0;) schedule(**executable, &graph->nodes[i]);
-  return opened();
+  return opened(*executable);
 }
 
 cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
@@ -111,14 +111,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   });
 }
 
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
-  delete executable;
-  return closed();
-}
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return destroy(executable); }
 
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  delete graph;
-  return closed();
-}
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
 
 }  // namespace stand_in

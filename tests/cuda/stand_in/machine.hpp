@@ -7,9 +7,12 @@
 
 inline namespace stand_in {
 
+constexpr int kNoDevice = -1;
+
 struct Machine {
   bool has_driver = true, has_cublas = true;
   int gpus = 2, architecture = 90, multiprocessors = 132;
+  int current_device = kNoDevice;  // a call that needs one is refused without it
   size_t memory_bytes = size_t{1} << 30;
 
   // Counts down with each call that can report an error; the call that brings it to 0 fails.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/float_mode.hpp"
+#include "cuda.h"
 #include "device.hpp"
 #include "machine.hpp"
 
@@ -15,6 +16,10 @@ extern "C" {
 }
 
 inline namespace stand_in {
+
+struct FakeContext {
+  int device;
+};
 
 struct FakeEvent {
   FakeStream* stream = nullptr;
@@ -32,7 +37,10 @@ struct Allocation {
 
 std::map<char*, Allocation, std::less<>> allocations;
 std::set<FakeStream*> streams;
-thread_local int current_device = 0;
+std::map<int, FakeStream> default_streams;
+std::map<int, FakeContext> contexts;
+std::map<const void*, int> owners;  // each open handle's GPU
+int& current_device = machine.current_device;
 
 // While the host runs, device memory is inverted, and poisoned under AddressSanitizer: the host
 // can neither read nor write it unnoticed.
@@ -87,9 +95,30 @@ bool fails(const char* call) {
   return true;
 }
 
+cudaError_t opened(const void* handle) {
+  ++machine.open_handles;
+  owners[handle] = current_device;
+  return current_device != kNoDevice ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t closed(const void* handle) {
+  const auto owner = owners.extract(handle);
+  if (!owner || owner.mapped() != current_device) return cudaErrorInvalidResourceHandle;
+  --machine.open_handles;
+  return cudaSuccess;
+}
+
+FakeStream* find_stream(cudaStream_t stream) {
+  if (stream == nullptr && current_device != kNoDevice) {
+    stream = &default_streams.try_emplace(current_device, current_device).first->second;
+    streams.insert(stream);
+  }
+  return streams.contains(stream) && stream->device == current_device ? stream : nullptr;
+}
+
 cudaError_t submit(cudaStream_t stream, std::function<void()> work) {
-  if (!streams.contains(stream) || stream->device != current_device)
-    return cudaErrorInvalidResourceHandle;
+  stream = find_stream(stream);
+  if (stream == nullptr) return cudaErrorInvalidResourceHandle;
   stream->pending.push_back(std::move(work));
   return cudaSuccess;
 }
@@ -141,8 +170,19 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = current_device == kNoDevice ? nullptr : &(contexts[current_device] = {current_device});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  current_device = context == nullptr ? kNoDevice : context->device;
+  return CUDA_SUCCESS;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   if (fails(__func__)) return cudaErrorUnknown;
+  if (current_device == kNoDevice) return cudaErrorInvalidDevice;
   *free = free_bytes();
   *total = machine.memory_bytes;
   return cudaSuccess;
@@ -155,26 +195,28 @@ cudaError_t cudaMalloc(void** block, size_t bytes) {
   std::memset(*block, 0, bytes);  // which kernels see as NaNs
   if (__asan_poison_memory_region != nullptr) __asan_poison_memory_region(*block, bytes);
   allocations[static_cast<char*>(*block)] = {bytes, current_device};
-  return opened();
+  return opened(*block);
 }
 
 cudaError_t cudaFree(void* block) {
   finish_all();
   if (allocations.erase(static_cast<char*>(block)) == 0) return cudaErrorInvalidValue;
   ++machine.calls[__func__];
+  const cudaError_t status = closed(block);
   operator delete(block, kAlignment);
-  return closed();
+  return status;
 }
 
 cudaError_t cudaMallocHost(void** block, size_t bytes) {
   if (fails(__func__)) return cudaErrorUnknown;
   *block = operator new(bytes);
-  return opened();
+  return opened(*block);
 }
 
 cudaError_t cudaFreeHost(void* block) {
+  const cudaError_t status = closed(block);
   operator delete(block);
-  return closed();
+  return status;
 }
 
 // The host's side too is touched only when the stream gets there.
@@ -191,31 +233,32 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   if (fails(__func__)) return cudaErrorUnknown;
   streams.insert(*stream = new FakeStream{current_device});
-  return opened();
+  return opened(*stream);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (fails(__func__)) return cudaErrorUnknown;
-  return streams.contains(stream) ? finish(*stream) : cudaErrorInvalidResourceHandle;
+  stream = find_stream(stream);
+  return stream != nullptr ? finish(*stream) : cudaErrorInvalidResourceHandle;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (streams.erase(stream) == 0) return cudaErrorInvalidResourceHandle;
-  delete stream;
-  return closed();
+  return destroy(stream);
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   if (fails(__func__)) return cudaErrorUnknown;
   *event = new FakeEvent;
-  return opened();
+  return opened(*event);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   if (fails(__func__)) return cudaErrorUnknown;
-  const cudaError_t status = submit(stream, [] {});
-  if (status == cudaSuccess) *event = {stream, stream->finished + stream->pending.size()};
-  return status;
+  stream = find_stream(stream);
+  if (stream == nullptr) return cudaErrorInvalidResourceHandle;
+  *event = {stream, stream->finished + stream->pending.size()};
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
@@ -223,9 +266,6 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return event->stream == nullptr ? cudaSuccess : work_until(*event->stream, event->position);
 }
 
-cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  delete event;
-  return closed();
-}
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 
 }  // namespace stand_in
