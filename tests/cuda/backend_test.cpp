@@ -199,6 +199,19 @@ TEST_CASE_FIXTURE(FreshMachine, "cuBLAS is loaded by the first exact product") {
   CHECK(Product()(two, two).to_host()[0] == 4);
 }
 
+TEST_CASE_FIXTURE(FreshMachine, "CUDA refuses exact products if the environment asks for TF32") {
+  const auto error_with = [](const char* value) {
+    setenv("NVIDIA_TF32_OVERRIDE", value, 1);
+    const auto backend = make_cuda_backend(0);
+    const Tensor two = Tensor::filled(*backend, {1, 1}, 2);
+    CHECK(Product(*backend, kMitchell)(two, two).to_host()[0] == 4);
+    return error_of([&] { Product()(two, two); });
+  };
+  for (const char* value : {"1", "true", "01"})
+    CHECK(error_with(value).starts_with("NVIDIA_TF32_OVERRIDE is "));
+  for (const char* value : {"0", ""}) CHECK(error_with(value) == "");
+}
+
 TEST_CASE_FIXTURE(FreshMachine, "a failure of any CUDA call becomes an error and leaks nothing") {
   for (long call = 1;; ++call) {
     machine = {.gpus = 1, .calls_until_failure = call};

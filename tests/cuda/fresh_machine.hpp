@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <cstdlib>
 #include <string>
 
 #include "approxnn/error.hpp"
@@ -11,7 +12,10 @@ namespace approxnn::test {
 
 // Gives a test the stand-in's defaults, and fails it if it leaves anything open or selected.
 struct FreshMachine {
-  FreshMachine() { machine = {}; }
+  FreshMachine() {
+    machine = {};
+    unsetenv("NVIDIA_TF32_OVERRIDE");
+  }
   ~FreshMachine() {
     CHECK(machine.open_handles == 0);
     CHECK(machine.current_device == kNoDevice);

@@ -3,8 +3,10 @@
 #include <cublas_v2.h>
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <limits>
 #include <optional>
+#include <string_view>
 
 #include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
@@ -13,8 +15,19 @@
 namespace approxnn::gpu {
 namespace {
 
+// A new handle computes in float32, but this variable is reported to overrule its math mode.
+void refuse_tf32() {
+  const char* value = std::getenv("NVIDIA_TF32_OVERRIDE");
+  if (value != nullptr && *value != '\0' && std::string_view(value) != "0")
+    throw Error(fmt::format(
+        "NVIDIA_TF32_OVERRIDE is {}, so cuBLAS may round the operands of exact products to TF32; "
+        "unset it or set it to 0",
+        in_quotes(value)));
+}
+
 // Never closed: the library registers work for the program's exit.
 void* open_cublas() {
+  refuse_tf32();
   const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
   for (const std::string& path : {name, APPROXNN_CUDA_LIBRARY_DIR "/" + name})
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
@@ -72,7 +85,6 @@ struct Blas::Library {
   APPROXNN_LOAD(create, cublasCreate_v2);
   APPROXNN_LOAD(destroy, cublasDestroy_v2);
   APPROXNN_LOAD(set_stream, cublasSetStream_v2);
-  APPROXNN_LOAD(set_math_mode, cublasSetMathMode);
   APPROXNN_LOAD(multiply, cublasSgemmStridedBatched);
   APPROXNN_LOAD(describe, cublasGetStatusString);
 #undef APPROXNN_LOAD
@@ -98,7 +110,6 @@ Blas::Blas(Stream& stream) : stream_(stream), library_(std::make_unique<Library>
   const DeviceScope scope(blas.device);  // which cuBLAS will be tied to
   blas.check(blas.create(&blas.handle), "starting");
   blas.check(blas.set_stream(blas.handle, stream_.handle()), "joining the stream");
-  blas.check(blas.set_math_mode(blas.handle, CUBLAS_DEFAULT_MATH), "turning TF32 off");
 }
 
 Blas::~Blas() = default;

@@ -7,10 +7,11 @@
 
 namespace approxnn::gpu {
 
-// The exact product in float32, without TF32. cuBLAS is hundreds of megabytes, so it is loaded by
-// the first object of this class and not by the program's start.
+// The exact product in float32. cuBLAS is hundreds of megabytes, so it is loaded by the first
+// object of this class and not by the program's start.
 class Blas {
  public:
+  // Throws an Error if the environment asks for TF32.
   explicit Blas(Stream& stream);
   ~Blas();
 

@@ -34,10 +34,6 @@ cublasStatus_t as_blas_status(cudaError_t status) {
   return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
-cublasStatus_t outcome(const char* call) {
-  return fails(call) ? CUBLAS_STATUS_INTERNAL_ERROR : CUBLAS_STATUS_SUCCESS;
-}
-
 }  // namespace
 
 void* fake_dlopen(const char* path, int /*flags*/) {
@@ -56,7 +52,6 @@ void* fake_dlsym(void* /*library*/, const char* name) {
   EXPORT(cublasCreate_v2);
   EXPORT(cublasDestroy_v2);
   EXPORT(cublasSetStream_v2);
-  EXPORT(cublasSetMathMode);
   EXPORT(cublasGetStatusString);
   EXPORT(cublasSgemmStridedBatched);
   return nullptr;
@@ -72,11 +67,7 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) { return as_blas_status(d
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
-  return outcome(__func__);
-}
-
-cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t /*mode*/) {
-  return outcome(__func__);
+  return fails(__func__) ? CUBLAS_STATUS_INTERNAL_ERROR : CUBLAS_STATUS_SUCCESS;
 }
 
 const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "refused by the stand-in"; }

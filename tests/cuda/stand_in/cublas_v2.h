@@ -11,15 +11,11 @@ inline namespace stand_in {
 enum [[nodiscard]] cublasStatus_t : unsigned char{
     CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_INTERNAL_ERROR};
 enum cublasOperation_t : unsigned char { CUBLAS_OP_N, CUBLAS_OP_T };
-enum cublasMath_t : unsigned char {
-  CUBLAS_DEFAULT_MATH
-};  // the modes that allow TF32 are left out
 using cublasHandle_t = struct FakeBlas*;
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle);
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle);
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream);
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
 const char* cublasGetStatusString(cublasStatus_t status);
 cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t operation_a,
                                          cublasOperation_t operation_b, int m, int n, int k,
