@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include <chrono>
+#include <exception>
 #include <optional>
 
 #include "api/engine.hpp"
@@ -45,10 +46,15 @@ struct Place {
 
 // An engine for one call, which then serves later ones. Calls on several threads each get their
 // own. Made and destroyed with the GIL held.
+//
+// An exception ends the engine, and drops the launches that it still holds: they may point into the
+// caller's memory, and the device may have failed.
 class Lease {
  public:
   explicit Lease(const Place& place);
-  ~Lease() { idle_.push_back(std::move(engine_)); }
+  ~Lease() {
+    if (std::uncaught_exceptions() == exceptions_) idle_.push_back(std::move(engine_));
+  }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
@@ -58,6 +64,7 @@ class Lease {
  private:
   std::vector<std::unique_ptr<api::Engine>>& idle_;
   std::unique_ptr<api::Engine> engine_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 void bind_multipliers(nb::module_& module);

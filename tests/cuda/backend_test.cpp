@@ -111,6 +111,15 @@ TEST_CASE_FIXTURE(FreshMachine, "CUDA works on stream 0 of its own GPU, whicheve
   CHECK(machine.calls["cudaStreamCreateWithFlags"] == 0);
 }
 
+TEST_CASE_FIXTURE(FreshMachine, "a CUDA back end's held launches end with it, and never run") {
+  const auto caller = make_cuda_backend(0, CudaTile::fastest, cudaStream_t{});
+  const Tensor total = Tensor::filled(*caller, {1}, 1);
+  caller->end_step();
+  make_cuda_backend(0, CudaTile::fastest, cudaStream_t{})
+      ->run(op::Fill{op::flat(1), 2, total.data()});
+  CHECK(total.to_host()[0] == 1);
+}
+
 TEST_CASE_FIXTURE(FreshMachine, "CUDA replays a repeated step as a graph with its new arguments") {
   const auto backend = make_cuda_backend(0);
   const Tensor total = Tensor::filled(*backend, {300}, 0);
