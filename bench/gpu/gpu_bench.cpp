@@ -59,13 +59,21 @@ class Benchmark {
     const Tensor a = normal(owner, {size.m, size.k}, {2, 0}, 0, 1);
     const Tensor b = normal(owner, {size.k, size.n}, {3, 0}, 0, 1);
     const Tensor out(owner, {size.m, size.n});
+    // Each product is submitted by itself, as cuBLAS's are: a run of them would become one graph.
     const auto on = [&](Backend* backend, const PreparedCircuit* circuit) {
-      return Contender{[=] { backend->multiply(circuit, a.view(), b.view(), out.view()); },
+      return Contender{[=] {
+                         backend->multiply(circuit, a.view(), b.view(), out.view());
+                         backend->end_step();
+                       },
                        [=] { backend->synchronize(); }};
     };
     const Launch launch = plain_launch(
         {size.m, size.n, size.k, a.data(), b.data(), out.data(), table_.data<uint8_t>()});
-    Contender plain{[&] { stream_->enqueue(launch); }, [&] { stream_->synchronize(); }};
+    Contender plain{[&] {
+                      stream_->enqueue(launch);
+                      stream_->flush();
+                    },
+                    [&] { stream_->synchronize(); }};
     Contender exact = on(&owner, nullptr), chosen = on(&owner, circuits_[0].get());
     Contender small = on(backends_[1].get(), circuits_[1].get());
     Contender large = on(backends_[2].get(), circuits_[2].get());
