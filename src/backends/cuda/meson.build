@@ -77,10 +77,12 @@ if has_cuda
     input: 'kernels.cu', output: 'kernels.ptx', depfile: 'kernels.ptx.d')
   cuda_includes = declare_dependency(
     compile_args: cuda_root == '' ? [] : ['-isystem' + cuda_root / 'include'])
+  # Never relative, or a library in the working directory would be loaded.
+  cublas_dir = cuda_root == '' ? '/usr/local/cuda/lib64' : cuda_root / 'lib'
   parts += static_library('approxnn_cuda', cuda_host_sources,
     include_directories: includes, dependencies: [spdlog, cuda_includes], pic: true,
     cpp_args: ['-DAPPROXNN_CUDA_OLDEST=' + oldest,
-               '-DAPPROXNN_CUDA_LIBRARY_DIR="@0@"'.format(cuda_root / 'lib')])
+               '-DAPPROXNN_CUDA_LIBRARY_DIR="@0@"'.format(cublas_dir)])
   dependencies += [cudart, dependency('dl'), cpp.find_library('rt')]
 else
   sources += files('cuda_absent.cpp')
