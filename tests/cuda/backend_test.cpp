@@ -9,6 +9,7 @@
 #include "backends/reference/reference_backend.hpp"
 #include "backends/selftest.hpp"
 #include "core/product.hpp"
+#include "core/random.hpp"
 #include "cuda/fresh_machine.hpp"
 #include "support/files.hpp"
 
@@ -23,12 +24,6 @@ void check_all(const std::vector<CaseResult>& results) {
     CAPTURE(result.name);
     CHECK(result.failure == "");
   }
-}
-
-Tensor uniform(Backend& backend, const Shape& shape, uint64_t seed) {
-  Tensor tensor(backend, shape);
-  backend.run(op::UniformFill{op::flat(tensor.size()), {seed, 0}, -1, 1, tensor.data()});
-  return tensor;
 }
 
 // Adds `amount` to `total` in `launches` launches, each of which needs the one before it.
@@ -66,11 +61,11 @@ TEST_CASE("CUDA picks the tile and orientation that keep a GPU busy") {
 TEST_CASE_FIXTURE(FreshMachine, "CUDA multiplies batches of both operands, and broadcast rows") {
   const auto product_on = [](Backend& backend, bool is_exact) {
     const Product product = is_exact ? Product() : Product(backend, kMitchell);
-    const Tensor row = uniform(backend, {3, 1, 2}, 1);
+    const Tensor row = uniform(backend, {3, 1, 2}, {1, 0}, -1, 1);
     View repeated = row.view();
     repeated.shape[1] = 150;
     repeated.strides[1] = 0;
-    return product(row.viewed_as(repeated), uniform(backend, {3, 2, 140}, 2)).to_host();
+    return product(row.viewed_as(repeated), uniform(backend, {3, 2, 140}, {2, 0}, -1, 1)).to_host();
   };
   for (const CudaTile tile : {CudaTile::small, CudaTile::large})
     for (const bool is_exact : {false, true})  // two terms have the same sum in either order
