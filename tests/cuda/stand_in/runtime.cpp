@@ -29,6 +29,7 @@ struct FakeEvent {
 namespace {
 
 constexpr std::align_val_t kAlignment{256};
+constexpr size_t kInvertedBytes = 4096;
 
 struct Allocation {
   size_t bytes;
@@ -42,9 +43,11 @@ std::map<int, FakeContext> contexts;
 std::map<const void*, int> owners;  // each open handle's GPU
 int& current_device = machine.current_device;
 
-// While the host runs, device memory is inverted, and poisoned under AddressSanitizer: the host
-// can neither read nor write it unnoticed.
+// While the host runs, the start of each block is inverted, so that using it there gives wrong
+// values. Inverting whole tables at every wait would take most of the tests' time. Under
+// AddressSanitizer all of a block is poisoned.
 [[gnu::no_sanitize("address", "undefined")]] void invert(char* block, size_t bytes) {
+  bytes = std::min(bytes, kInvertedBytes);
 #pragma omp simd
   for (size_t i = 0; i < bytes; ++i) block[i] = static_cast<char>(~block[i]);
 }
@@ -192,7 +195,8 @@ cudaError_t cudaMalloc(void** block, size_t bytes) {
   if (fails(__func__)) return cudaErrorUnknown;
   if (bytes > free_bytes()) return cudaErrorMemoryAllocation;
   *block = operator new(bytes, kAlignment);
-  std::memset(*block, 0, bytes);  // which kernels see as NaNs
+  std::memset(*block, 0xFF, bytes);  // NaNs
+  invert(static_cast<char*>(*block), bytes);
   if (__asan_poison_memory_region != nullptr) __asan_poison_memory_region(*block, bytes);
   allocations[static_cast<char*>(*block)] = {bytes, current_device};
   return opened(*block);
