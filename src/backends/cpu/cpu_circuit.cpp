@@ -58,7 +58,7 @@ CpuCircuit::CpuCircuit(const CircuitView& view, const InstructionSet& instructio
   std::vector<const Kernel*> able;
   for (const Kernel& kernel : instructions.kernels)
     if (can_run(kernel, view)) able.push_back(&kernel);
-  std::ranges::stable_sort(able, {}, &Kernel::product_cost);
+  std::ranges::sort(able, {}, &Kernel::product_cost);
   for (const Kernel* kernel : able) {
     const int bits = std::max(view.bits, kernel->least_bits);
     const float panel_cost =

@@ -208,9 +208,8 @@ __device__ __forceinline__ int at_most(int limit, int64_t count) {
   return count < limit ? static_cast<int>(count) : limit;
 }
 
-// Registers are limited so that two blocks can share a multiprocessor, and one computes while the
-// other waits for memory. The 64 KB of shared memory on sm_75 hold only one block of more than 32
-// KB.
+// Registers are limited so that two blocks can share a multiprocessor where its shared memory
+// allows, and one computes while the other waits for memory.
 template <class Source, class T>
 __global__ void __launch_bounds__(kBlockThreads, 2) product_kernel(const ProductJob job) {
   auto& shared = *static_cast<SharedMemory<Source, T>*>(shared_memory());
