@@ -61,9 +61,11 @@ struct GatherRows {
   const Stored* data;
   const int32_t* indices;
   Out divisor, *out;
+  APPROXNN_RULE const Stored* source_of(int64_t row) const {
+    return data + (indices != nullptr ? indices[row] : row) * grid.columns;
+  }
   APPROXNN_RULE void operator()(int64_t row, int64_t column) const {
-    const int64_t source = indices != nullptr ? indices[row] : row;
-    out[row * grid.columns + column] = Out(data[source * grid.columns + column]) / divisor;
+    out[row * grid.columns + column] = Out(source_of(row)[column]) / divisor;
   }
 };
 

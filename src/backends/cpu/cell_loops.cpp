@@ -26,6 +26,18 @@ APPROXNN_RULE void loop(const op::ColumnSums sums, const Region region) {
     loop(op::Add{{}, sums.out, sums.in + row * sums.grid.columns, sums.out}, region);
 }
 
+// GCC vectorises a row only if its index is read beforehand.
+template <class Stored, class Out>
+APPROXNN_RULE void loop(const op::GatherRows<Stored, Out> gather, const Region region) {
+  for (int64_t row = region.first_row; row < region.end_row; ++row) {
+    const Stored* from = gather.source_of(row);
+    Out* to = gather.out + row * gather.grid.columns;
+#pragma omp simd
+    for (int64_t i = region.first_column; i < region.end_column; ++i)
+      to[i] = Out(from[i]) / gather.divisor;
+  }
+}
+
 #ifdef __x86_64__
 template <class Cell>
 [[gnu::target("avx2")]] void loop_avx2(const Cell& cell, const Region& region) {
