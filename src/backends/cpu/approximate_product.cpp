@@ -34,6 +34,8 @@ class Tile {
 
   void compute() {
     std::fill_n(sums_, rows_ * padded(columns_), 0.0F);
+    const auto pack_terms =
+        kernel_.pack_pairs != nullptr ? kernel_.pack_pairs : instructions_.pack_terms;
     const int64_t depth = terms_.shape[1], step = blocks_ahead_ * kernel_.depth;
     for (int64_t start = 0; start < depth; start += step)
       for (int panel = 0; panel < panels_; ++panel)
@@ -41,8 +43,8 @@ class Tile {
           const int64_t k = start + slot * kernel_.depth;
           const Span ks{k, static_cast<int>(std::min<int64_t>(kernel_.depth, depth - k))};
           if (panel == 0)
-            ranges_[slot] = instructions_.pack_terms(block_of(terms_, {0, rows_}, ks),
-                                                     oriented_.bits, slots_[slot]);
+            ranges_[slot] =
+                pack_terms(block_of(terms_, {0, rows_}, ks), oriented_.bits, slots_[slot]);
           accumulate(slot, ks, columns_of(panel));
         }
     for (int panel = 0; panel < panels_; ++panel) store(columns_of(panel));

@@ -91,13 +91,13 @@ inline ExponentRange pack_terms(const Block& block, int bits, const Terms& packe
 }
 
 constexpr InstructionSet avx512_with(bool permutes_bytes, const Kernel& table,
-                                     const Kernel& small_table = {}) {
+                                     const Kernel& other_table = {}) {
   return {"cpu:avx512",
           512,
           pack_terms,
           transpose_avx2,
           finish_sums,
-          {table, small_table, TableKernel<Avx512>::describe("avx512 wide"),
+          {table, other_table, TableKernel<Avx512>::describe("avx512 wide"),
            TruncKernel<Avx512>::describe("avx512 formula", 0.1F),
            MitchellKernel<Avx512>::describe("avx512 formula", 0.07F)},
           permutes_bytes};

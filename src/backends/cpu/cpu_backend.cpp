@@ -70,7 +70,7 @@ std::vector<const InstructionSet*> usable_instruction_sets() {
   const bool vbmi = avx512 && __builtin_cpu_supports("avx512vbmi");
   if (vbmi) sets.push_back(&kAvx512);
   // Intel's BF16 dot product is four micro-operations, and replaces only two.
-  if (vbmi && __builtin_cpu_supports("avx512bf16"))
+  if (vbmi && __builtin_cpu_supports("avx512bf16") && dot_product_rounds_in_turn())
     sets.insert(__builtin_cpu_is("intel") ? sets.end() : sets.begin(), &kAvx512Bf16);
   if (avx512) sets.push_back(&kAvx512Bw);
   if (avx2) sets.push_back(&kAvx2);

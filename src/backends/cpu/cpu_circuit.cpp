@@ -64,7 +64,8 @@ CpuCircuit::CpuCircuit(const CircuitView& view, const InstructionSet& instructio
     const float panel_cost =
         kernel->panel_cost / (kernel->reads == Reads::bytes ? 1 << (7 - bits) : 1);
     // A smaller saving would not pay for a second copy of the table.
-    if (routes_.empty() || 2 * panel_cost < routes_.back().panel_cost)
+    if (routes_.empty() || routes_.back().kernel->pack_pairs != nullptr ||
+        2 * panel_cost < routes_.back().panel_cost)
       lay_out(view, routes_.emplace_back(Route{kernel, bits, panel_cost}), memory);
   }
 }

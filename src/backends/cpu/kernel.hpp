@@ -72,6 +72,8 @@ struct Kernel {
   ExponentRange (*pack_panel)(const Block& block, const KernelCircuit& circuit, void* panel);
   // Needs exponents below 254, where a carry can't overflow.
   void (*accumulate)(const PanelProduct& product);
+  // Replaces pack_terms where a term is two neighbouring elements, and skipped only if both are 0.
+  ExponentRange (*pack_pairs)(const Block& block, int bits, const Terms& terms) = nullptr;
 };
 
 struct InstructionSet {
@@ -88,6 +90,8 @@ struct InstructionSet {
 };
 
 extern const InstructionSet kPortable, kAvx2, kAvx512Bw, kAvx512, kAvx512Bf16, kNeon;
+// Whether the BF16 dot product is two float32 additions, odd word first, as kAvx512Bf16 needs.
+bool dot_product_rounds_in_turn();
 
 ExponentRange pack_terms_portable(const Block& block, int bits, const Terms& terms);
 void transpose_portable(const Block& block, float* to, int64_t to_stride);

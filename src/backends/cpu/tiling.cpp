@@ -13,18 +13,25 @@ constexpr int64_t kMostRows = 1024, kMostColumns = 1280;
 // panel, and to hand a tile to another thread.
 constexpr double kTermCost = 0.7, kTransposeCost = 0.5, kTermOverhead = 2, kHandOverCost = 8000;
 
+// The shares of the terms that are not zero, as single elements and as pairs.
+struct Nonzeros {
+  double singly = 0, in_pairs = 0;
+};
+
 // From a few scattered elements. Half of a ReLU layer's values are zero, and zero terms are free.
-double share_of_nonzeros(const View& matrix) {
+Nonzeros nonzeros_of(const View& terms) {
   constexpr int kSamples = 64;
-  int nonzeros = 0;
+  int singles = 0, pairs = 0;
   for (uint64_t sample = 1; sample <= kSamples; ++sample) {
-    const uint64_t down = sample * 0xC13FA9A9 % (1ULL << 32),
-                   across = sample * 0x91E10DA5 % (1ULL << 32);
-    const float value = element(matrix, static_cast<int64_t>(down * matrix.shape[0] >> 32),
-                                static_cast<int64_t>(across * matrix.shape[1] >> 32));
-    nonzeros += value != 0 ? 1 : 0;
+    const auto row =
+        static_cast<int64_t>(sample * 0xC13FA9A9 % (1ULL << 32) * terms.shape[0] >> 32);
+    const auto k = static_cast<int64_t>(sample * 0x91E10DA5 % (1ULL << 32) * terms.shape[1] >> 32);
+    const bool one = element(terms, row, k) != 0;
+    const bool other = element(terms, row, std::min(k ^ 1, terms.shape[1] - 1)) != 0;
+    singles += (one ? 1 : 0) + (other ? 1 : 0);
+    pairs += one || other ? 1 : 0;
   }
-  return static_cast<double>(nonzeros) / kSamples;
+  return {singles / (2.0 * kSamples), pairs / (1.0 * kSamples)};
 }
 
 double transposing(const View& matrix) { return matrix.strides[1] == 1 ? 0 : kTransposeCost; }
@@ -46,10 +53,11 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
     const View panel = swapped ? transposed(first) : second;
     const double output_cost = 0.3 + transposing(swapped ? transposed(out) : out);
     const int64_t all_rows = terms.shape[0];
-    const double nonzeros = share_of_nonzeros(terms);
+    const Nonzeros shares = nonzeros_of(terms);
 
     const auto consider = [&](const Route& route, int64_t row_parts, int64_t column_parts) {
       const Kernel& kernel = *route.kernel;
+      const double nonzeros = kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly;
       const int64_t units = divide_up(divide_up(panel.shape[1], kernel.unit), column_parts);
       const auto rows = static_cast<double>(divide_up(all_rows, row_parts));
       const auto columns = static_cast<double>(units * kernel.unit);
