@@ -30,7 +30,11 @@ APPROXNN_RULE void loop(const op::ColumnSums sums, const Region region) {
 template <class Stored, class Out>
 APPROXNN_RULE void loop(const op::GatherRows<Stored, Out> gather, const Region region) {
   for (int64_t row = region.first_row; row < region.end_row; ++row) {
-    const Stored* from = gather.source_of(row);
+    const Stored *from = gather.source_of(row),
+                 *next = gather.source_of(std::min(row + 1, region.end_row - 1));
+    // A shuffled row is rarely in any cache.
+    for (int64_t i = region.first_column; i < region.end_column; i += 64 / sizeof(Stored))
+      __builtin_prefetch(next + i);
     Out* to = gather.out + row * gather.grid.columns;
 #pragma omp simd
     for (int64_t i = region.first_column; i < region.end_column; ++i)
