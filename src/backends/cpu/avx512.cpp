@@ -141,10 +141,10 @@ struct Paired : Avx512 {
     RangeTracker tracker;
     for (int row = 0, rows = block.rows, columns = block.columns; row < rows; row += 2) {
       const float* earlier = block.data + row * block.stride;
-      const bool has_later = row + 1 < rows;
-      const float* later = has_later ? earlier + block.stride : earlier;
+      // An odd last row is paired with itself, and the terms give that copy a scale of zero.
+      const float* later = row + 1 < rows ? earlier + block.stride : earlier;
       const auto half = [&](int at) {
-        return interleaved(load_first(later + at, has_later ? columns - at : 0),
+        return interleaved(load_first(later + at, columns - at),
                            load_first(earlier + at, columns - at));
       };
       for (int column = 0; column < columns; column += kUnit, unit += 2) {
