@@ -225,8 +225,8 @@ struct Paired : Avx512 {
 }  // namespace
 
 #ifdef APPROXNN_BF16
-// 2^24 + 1 rounds down, and 2 is then added. In the other order, or at once, the result is 2^24
-// + 4.
+// 2^24 + 1 rounds down, and 2 is then added. In the other order, or at once, the sum would be
+// 2^24 + 4.
 bool dot_product_rounds_in_turn() {
   const volatile uint32_t one_and_two = 0x3F804000;  // so that the processor is asked
   return Paired::add_pairs<true>(_mm512_set1_ps(0x1p24F), splat(one_and_two),

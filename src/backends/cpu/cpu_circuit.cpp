@@ -25,6 +25,15 @@ bool can_run(const Kernel& kernel, const CircuitView& view) {
   return view.kind == CircuitKind::mantissa_table;
 }
 
+// `next` has dearer products, so it must skip more zeros or pack much more cheaply.
+bool is_worth_adding(const Route& next, const Route& last) {
+  return last.kernel->pack_pairs != nullptr || 2 * next.panel_cost < last.panel_cost;
+}
+
+bool have_one_layout(const Route& a, const Route& b) {
+  return a.kernel->reads == b.kernel->reads && a.bits == b.bits;
+}
+
 template <class Entry, class Encode>
 void lay_out(const CircuitView& view, Route& route, Backend& memory, const Encode& encode) {
   const int bits = route.bits, repeated = bits - view.bits;
@@ -63,10 +72,13 @@ CpuCircuit::CpuCircuit(const CircuitView& view, const InstructionSet& instructio
     const int bits = std::max(view.bits, kernel->least_bits);
     const float panel_cost =
         kernel->panel_cost / (kernel->reads == Reads::bytes ? 1 << (7 - bits) : 1);
-    // A smaller saving would not pay for a second copy of the table.
-    if (routes_.empty() || routes_.back().kernel->pack_pairs != nullptr ||
-        2 * panel_cost < routes_.back().panel_cost)
-      lay_out(view, routes_.emplace_back(Route{kernel, bits, panel_cost}), memory);
+    Route route{kernel, bits, panel_cost};
+    if (!routes_.empty() && !is_worth_adding(route, routes_.back())) continue;
+    if (!routes_.empty() && have_one_layout(route, routes_.back()))
+      route.tables = routes_.back().tables;
+    else
+      lay_out(view, route, memory);
+    routes_.push_back(route);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -13,8 +14,8 @@ namespace approxnn::cpu {
 struct Route {
   const Kernel* kernel;
   int bits;
-  float panel_cost;                 // at that width
-  std::shared_ptr<void> tables[2];  // [first][second] and [second][first]
+  float panel_cost;                             // at that width
+  std::array<std::shared_ptr<void>, 2> tables;  // [first][second] and [second][first]
 
   // `swapped` makes the second operand the terms.
   KernelCircuit oriented(bool swapped) const {
