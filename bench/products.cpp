@@ -10,6 +10,7 @@
 #include "backends/cpu/exact/library.hpp"
 #include "backends/devices.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "core/random.hpp"
 #include "core/rules/product.hpp"
 

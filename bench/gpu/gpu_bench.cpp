@@ -8,6 +8,7 @@
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/stream.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "core/random.hpp"
 #include "plain_kernel.hpp"
 #include "selftest/selftest.hpp"

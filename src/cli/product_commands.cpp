@@ -12,6 +12,7 @@
 #include "cli/output.hpp"
 #include "cli/output_file.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "io/npy.hpp"
 
 namespace approxnn::cli {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 

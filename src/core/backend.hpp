@@ -8,10 +8,11 @@
 #include <string>
 
 #include "core/circuit.hpp"
-#include "core/primitives/primitives.hpp"
 #include "core/view.hpp"
 
 namespace approxnn {
+
+struct Primitive;  // core/primitives/primitives.hpp
 
 class Backend {
  public:

@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 namespace approxnn {
 
 struct View;
+struct Netlist;
+struct Summation;
 
 constexpr int kMaxTableBits = 11;
 constexpr int kMaxFormulaBits = 23;
@@ -15,19 +18,26 @@ constexpr int kMaxOperandBits = 9;  // of an integer table: 8 bits of magnitude,
 
 // `exact` is the hardware's own product, summed in any order. The next three turn two fractions of
 // `bits` bits into `carry << bits | fraction`, and sum in float32. An integer table maps the lowest
-// `bits` bits of two whole numbers to their whole product, and sums in int32.
+// `bits` bits of two whole numbers to their whole product, and sums in int32. A netlist does
+// the same with gates, for wider operands, and sums in int64. A word table maps two codes to the
+// bits of a float32 product.
 enum class CircuitKind : uint8_t {
   exact,
   mantissa_table,
   trunc_formula,
   mitchell_formula,
-  integer_table
+  integer_table,
+  netlist,
+  word_table
 };
 
 struct CircuitView {
   CircuitKind kind = CircuitKind::exact;
   int bits = 0;
   const int32_t* entries = nullptr;  // in host memory, [first << bits | second]; tables only
+  const Netlist* netlist = nullptr;
+  // How the products are added. Null for the plain sum of each kind, as above.
+  const Summation* summation = nullptr;
 };
 
 // A circuit and its accumulator, ready to run on the back end that prepared it.
@@ -41,6 +51,12 @@ class PreparedCircuit {
   // the accumulator's type and is not empty, and all may have any strides. `out` may have a leading
   // batch axis, which an operand of rank 2 is shared across. The caller checks the shapes.
   virtual void multiply(const View& first, const View& second, const View& out) const = 0;
+
+  // The same, with the sums starting from what `out` holds. Needs a `summation`.
+  virtual void multiply_onto(const View& /*first*/, const View& /*second*/,
+                             const View& /*out*/) const {
+    throw std::logic_error("this circuit's sums start from zero");
+  }
 
   // The same circuit for a caller whose second operand never changes or moves, so that what is
   // packed of it can be kept. Null if the kernels gain nothing from that.

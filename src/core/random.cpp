@@ -1,6 +1,7 @@
 #include "core/random.hpp"
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {

@@ -1,6 +1,7 @@
 #include "core/tensor.hpp"
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 

@@ -11,10 +11,10 @@
 namespace approxnn {
 
 // float64 holds running totals only.
-enum class DType : uint8_t { float32, int32, uint8, float64 };
+enum class DType : uint8_t { float32, int32, uint8, float64, int64 };
 
 constexpr size_t size_of(DType type) {
-  return type == DType::uint8 ? 1 : type == DType::float64 ? 8 : 4;
+  return type == DType::uint8 ? 1 : type == DType::float64 || type == DType::int64 ? 8 : 4;
 }
 
 constexpr int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }

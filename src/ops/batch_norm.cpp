@@ -1,5 +1,7 @@
 #include "ops/batch_norm.hpp"
 
+#include "core/primitives/primitives.hpp"
+
 namespace approxnn {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {

@@ -1,6 +1,7 @@
 #include "ops/elementwise.hpp"
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {

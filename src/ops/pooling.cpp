@@ -1,5 +1,6 @@
 #include "ops/pooling.hpp"
 
+#include "core/primitives/primitives.hpp"
 #include "ops/rearrange.hpp"
 
 namespace approxnn {

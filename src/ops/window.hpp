@@ -7,6 +7,10 @@
 
 namespace approxnn {
 
+namespace primitive {
+struct WindowGeometry;
+}
+
 constexpr int64_t kMaxWindow = 1 << 15;  // keeps every index within a plane inside an int
 
 // Each pair is down, then across. Padding is zeros, on both sides.

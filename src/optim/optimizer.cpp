@@ -1,6 +1,7 @@
 #include "optim/optimizer.hpp"
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "optim/rule_choice.hpp"
 
 namespace approxnn {

@@ -2,6 +2,7 @@
 
 #include "backends/reference/reference_backend.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "core/tensor.hpp"
 #include "selftest/selftest.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "layers/product_layer.hpp"
 #include "ops/losses.hpp"
 #include "train/data/channels.hpp"
@@ -29,6 +30,11 @@ Shape shape_of_sample(const DataSettings& data, const Preprocessing& preprocessi
 int64_t predicted_class(std::span<const float> outputs) {
   if (std::ranges::any_of(outputs, [](float x) { return std::isnan(x); })) return -1;
   return std::ranges::max_element(outputs) - outputs.begin();
+}
+
+void LossTotal::add(const Tensor& mean_loss, int64_t samples) const {
+  total_.backend().run(primitive::Tally{primitive::flat(1), static_cast<double>(samples),
+                                        mean_loss.data(), total_.data<double>()});
 }
 
 Predictor::Predictor(Backend& backend, const Model& model, Preprocessing preprocessing,

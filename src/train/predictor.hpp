@@ -16,10 +16,7 @@ class LossTotal {
  public:
   explicit LossTotal(Backend& backend) : total_(backend, {}, DType::float64) { reset(0); }
   void reset(double value) const { total_.backend().upload(total_.data(), &value, sizeof value); }
-  void add(const Tensor& mean_loss, int64_t samples) const {
-    total_.backend().run(primitive::Tally{primitive::flat(1), static_cast<double>(samples),
-                                          mean_loss.data(), total_.data<double>()});
-  }
+  void add(const Tensor& mean_loss, int64_t samples) const;
   double read() const { return total_.to_host<double>()[0]; }
 
  private:

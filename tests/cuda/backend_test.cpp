@@ -7,6 +7,7 @@
 #include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/reference/reference_backend.hpp"
+#include "core/primitives/primitives.hpp"
 #include "core/product.hpp"
 #include "core/random.hpp"
 #include "cuda/fresh_machine.hpp"

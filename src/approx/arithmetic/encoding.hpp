@@ -1,6 +1,7 @@
 // How real numbers become the operands that a circuit takes.
 #pragma once
 
+#include "core/primitives/grid.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {

@@ -5,6 +5,7 @@
 
 #include "approx/arithmetic/slopes.hpp"
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {

@@ -1,5 +1,7 @@
 #include "approx/arithmetic/ranges.hpp"
 
+#include "core/primitives/primitives.hpp"
+
 namespace approxnn {
 namespace {
 

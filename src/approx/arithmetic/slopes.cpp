@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/message.hpp"
+#include "core/primitives/primitives.hpp"
 #include "io/sha256.hpp"
 
 namespace approxnn {

@@ -5,6 +5,7 @@
 #include "backends/cpu/exact/library.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 #include "backends/cpu/window_loops.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn::cpu {
 namespace {

@@ -82,7 +82,7 @@ auto launcher_for(const DeviceCircuit& circuit) {
       return cheapest_launch<Formula<rules::MitchellCircuit>>;
     case CircuitKind::integer_table:
       return cheapest_launch<IntegerTable, LargeIntegerTile>;
-    case CircuitKind::exact:
+    default:
       break;
   }
   throw Error("CUDA has no kernel for this kind of multiplier");

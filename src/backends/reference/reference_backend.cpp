@@ -3,6 +3,7 @@
 #include "backends/host_backend.hpp"
 #include "backends/owned_circuit.hpp"
 #include "core/float_mode.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {

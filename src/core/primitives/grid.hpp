@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "core/rules/number.hpp"
+
 namespace approxnn::primitive {
 
 struct Grid {
@@ -10,5 +12,14 @@ struct Grid {
 
 // The grid of a primitive that needs only one index; it arrives as the column.
 constexpr Grid flat(int64_t count) { return {1, count}; }
+
+// One matrix of a batch, or the one that the batch shares, as lines along the summed index.
+struct Lines {
+  const float* values;
+  int64_t matrix_stride, line_stride, step;
+  APPROXNN_RULE const float* line(int64_t matrix, int64_t index) const {
+    return values + matrix * matrix_stride + index * line_stride;
+  }
+};
 
 }  // namespace approxnn::primitive

@@ -307,7 +307,7 @@ struct Update {
 namespace approxnn {
 
 // Adding a primitive here gives it to every device.
-using Primitive = std::variant<
+using AnyPrimitive = std::variant<
     primitive::Fill, primitive::Copy, primitive::StridedCopy, primitive::GatherRows<uint8_t, float>,
     primitive::GatherRows<float, float>, primitive::GatherRows<int32_t, int32_t>,
     primitive::Standardize, primitive::Add, primitive::AddBias, primitive::ColumnSums,
@@ -332,5 +332,10 @@ using Primitive = std::variant<
     primitive::Rescale, primitive::SlopeSums, primitive::CropAndFlip, primitive::PlaneMoments,
     primitive::BatchStatistics, primitive::NormalizeChannels, primitive::ChannelGradients,
     primitive::NormalizeGradient>;
+
+// A type of its own, so that Backend can name it without this header.
+struct Primitive : AnyPrimitive {
+  using AnyPrimitive::AnyPrimitive;
+};
 
 }  // namespace approxnn

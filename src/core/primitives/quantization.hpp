@@ -42,15 +42,6 @@ struct TrackRange {
   }
 };
 
-// One matrix of a batch, or the one that the batch shares, as lines along the summed index.
-struct Lines {
-  const float* values;
-  int64_t matrix_stride, line_stride, step;
-  APPROXNN_RULE const float* line(int64_t matrix, int64_t index) const {
-    return values + matrix * matrix_stride + index * line_stride;
-  }
-};
-
 // The step and the zero point for the `depth` values of each line, and 0. A row is a matrix, and a
 // column a line. A whole tensor's range is one line of two values.
 struct ChooseScales {

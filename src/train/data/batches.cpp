@@ -1,5 +1,7 @@
 #include "train/data/batches.hpp"
 
+#include "core/primitives/primitives.hpp"
+
 #include <numeric>
 #include <utility>
 

@@ -6,6 +6,7 @@
 
 #include "approxnn/error.hpp"
 #include "backends/cpu/exact/library.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn::cpu {
 namespace {

@@ -8,6 +8,7 @@
 #include "backends/cpu/gemm/pack_cache.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 #include "core/float_mode.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn::cpu {
 namespace {
