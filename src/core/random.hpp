@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/rules/philox.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/autograd.hpp"
+#include "core/rules/philox.hpp"
 
 namespace approxnn {
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/rules/optimizers.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {

@@ -8,6 +8,7 @@
 #include "approx/arithmetic/slopes.hpp"
 #include "backends/devices.hpp"
 #include "core/random.hpp"
+#include "core/rules/integer.hpp"
 #include "ops/convolution.hpp"
 #include "ops/linear.hpp"
 #include "selftest/selftest.hpp"

@@ -7,6 +7,7 @@
 #include "backends/devices.hpp"
 #include "backends/host_backend.hpp"
 #include "core/random.hpp"
+#include "core/rules/product.hpp"
 #include "selftest/selftest.hpp"
 #include "support/files.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/rules/philox.hpp"
 #include "core/tensor.hpp"
 #include "train/data/preprocessing.hpp"
 
