@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "backends/cpu/cpu_backend.hpp"
 #include "selftest/selftest.hpp"
