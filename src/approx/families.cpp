@@ -97,7 +97,8 @@ std::optional<Builtin> parse_member(const Family& family, std::string_view text)
   if (!text.starts_with('u') && !text.starts_with('s')) return std::nullopt;
   member.format = {text[0] == 's' ? TableKind::signed_integer : TableKind::unsigned_integer,
                    try_widths(text.substr(1)).value_or(Widths{})};
-  return member.format.is_supported() ? std::optional(member) : std::nullopt;
+  return member.format.is_supported() && !member.format.is_wide() ? std::optional(member)
+                                                                  : std::nullopt;
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ TableFormat Multiplier::format() const {
   return require_table().format;
 }
 
-int32_t Multiplier::entry(int first, int second) const {
+int64_t Multiplier::entry(int first, int second) const {
   if (!formula_) return require_table().at(first, second);
   if (formula_->kind == CircuitKind::trunc_formula)
     return rules::TruncCircuit{formula_->bits}(first, second);
@@ -59,6 +59,10 @@ Product Multiplier::on(Backend& backend) const {
 
 Product product_of(Backend& backend, const Table& table) {
   const int bits = std::max(table.format.bits.first, table.format.bits.second);
+  if (table.format.is_mantissa()
+          ? table.netlist != nullptr
+          : !table.format.is_integer() || table.netlist || bits > kMaxOperandBits)
+    reject("{}: {} tables can't be used as a multiplier", table.name, to_string(table.format));
   if (table.format.is_mantissa())
     return Product(backend, {CircuitKind::mantissa_table, bits, table.entries.data()});
   const Table square = tabulate({TableKind::unsigned_integer, {bits, bits}},

@@ -21,7 +21,7 @@ class Multiplier {
 
   bool is_exact() const { return name_ == "exact" && !table_; }
   // True if the circuit's own operands are whole numbers, so that layers quantise for it.
-  bool takes_integers() const { return table_ && !table_->format.is_mantissa(); }
+  bool takes_integers() const { return table_ && table_->format.is_integer(); }
   // False if, named alone, it leaves the backward passes exact.
   bool serves_backward() const { return !takes_integers(); }
   // True if load(name()) gives it back without any file.
@@ -38,7 +38,7 @@ class Multiplier {
   // Throws an InputError for exact, which has none. A formula's is wider than any table's.
   TableFormat format() const;
   // What a table would hold for two operands, whether this is a table or a formula.
-  int32_t entry(int first, int second) const;
+  int64_t entry(int first, int second) const;
 
   // The product of the circuit's own operands. For real numbers, see arithmetic_of().
   Product on(Backend& backend) const;

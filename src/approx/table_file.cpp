@@ -6,6 +6,7 @@
 
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/netlist.hpp"
 #include "io/input_file.hpp"
 #include "io/safetensors.hpp"
 #include "io/sha256.hpp"
@@ -15,7 +16,19 @@ namespace {
 
 constexpr int kMaxRawBits = 7;  // the carry is bit 7 of a byte at every width
 constexpr TableFormat kRawInteger = {TableKind::unsigned_integer, {8, 8}};
-constexpr const char* kLutVersion = "1";
+constexpr std::pair<const char*, NumberFormat WordFormats::*> kWordKeys[] = {
+    {"first_format", &WordFormats::first},
+    {"second_format", &WordFormats::second},
+    {"result_format", &WordFormats::result}};
+constexpr std::pair<const char*, double Synthesis::*> kSynthesisKeys[] = {
+    {"synthesis_area", &Synthesis::area},
+    {"synthesis_depth", &Synthesis::depth},
+    {"synthesis_power", &Synthesis::power}};
+
+// The oldest version that holds the table, so that older programs read all that they can.
+const char* lut_version(const TableFormat& format) {
+  return format.kind <= TableKind::signed_integer && !format.is_wide() ? "1" : "2";
+}
 
 int64_t raw_bytes(const TableFormat& format) {
   return int64_t{format.size()} * (format.is_mantissa() ? 1 : 2);
@@ -71,6 +84,42 @@ Table read_raw(const Path& path, const Warn& warn) {
   return table;
 }
 
+std::vector<int32_t> stored_entries(const TensorFile& content, const TableFormat& format,
+                                    const std::string& file) {
+  require_supported(format, file);
+  const std::vector<int64_t> shape = {format.rows(), format.columns()};
+  const auto found = content.tensors.find("table");
+  if (found == content.tensors.end() || found->second.shape != shape ||
+      is_floating(found->second.type))
+    reject("{}: {} tables need an integer tensor 'table' of shape {}", file, to_string(format),
+           to_string(shape));
+  std::vector<int32_t> entries(format.size());
+  const auto lowest = static_cast<double>(format.lowest_entry()),
+             highest = static_cast<double>(format.highest_entry());
+  for (int i = 0; i < format.size(); ++i) {
+    const double entry = found->second.at(i);
+    if (entry < lowest || entry > highest)
+      reject("{}: f({}, {}) = {:.0f}, but {} tables hold {:.0f} to {:.0f}", file,
+             format.first_at(i), format.second_at(i), entry, to_string(format), lowest, highest);
+    entries[i] = static_cast<int32_t>(static_cast<int64_t>(entry));
+  }
+  return entries;
+}
+
+std::shared_ptr<const Netlist> stored_netlist(const TensorFile& content, const TableFormat& format,
+                                              const std::string& file) {
+  const Array& gates = content.tensors.at("gates");
+  const auto outputs = content.tensors.find("outputs");
+  if (gates.type != Scalar::int32 || gates.shape.size() != 2 || gates.shape[1] != 4 ||
+      outputs == content.tensors.end() || outputs->second.type != Scalar::int32)
+    reject("{}: a netlist needs the int32 tensors 'gates', of shape [gates, 4], and 'outputs'",
+           file);
+  Netlist netlist{format.bits.first, format.bits.second, format.is_signed()};
+  std::ranges::copy(gates.values<Gate>(), std::back_inserter(netlist.gates));
+  std::ranges::copy(outputs->second.values<Signal>(), std::back_inserter(netlist.outputs));
+  return std::make_shared<Netlist>(std::move(netlist));
+}
+
 Table read_lut(const Path& path) {
   const std::string file = path;
   InputFile(path).require_at_most(kMaxTableFileBytes);
@@ -80,32 +129,34 @@ Table read_lut(const Path& path) {
       reject("{}: its metadata has no '{}'; 'approxnn lut import' makes .lut files", file, key);
     return content.metadata.at(key);
   };
-  if (field("lut_version") != kLutVersion)
-    reject("{}: the format's version is {}, and this approxnn reads version {}", file,
-           in_quotes(field("lut_version")), kLutVersion);
+  if (field("lut_version") != "1" && field("lut_version") != "2")
+    reject("{}: the format's version is {}, and this approxnn reads versions 1 and 2", file,
+           in_quotes(field("lut_version")));
 
-  const TableFormat format{parse_kind(field("kind"), file), parse_widths(field("bits"), file)};
-  require_supported(format, file);
-  const std::vector<int64_t> shape = {format.rows(), format.columns()};
-  const auto found = content.tensors.find("table");
-  if (found == content.tensors.end() || found->second.shape != shape ||
-      is_floating(found->second.type))
-    reject("{}: {} tables need an integer tensor 'table' of shape {}", file, to_string(format),
-           to_string(shape));
-
+  TableFormat format{parse_kind(field("kind"), file), parse_widths(field("bits"), file)};
+  if (format.kind == TableKind::word)
+    for (const auto& [key, word] : kWordKeys)
+      format.words.*word = NumberFormat::parse(field(key), file);
   Table table{format, {}, field("name"), field("origin")};
-  for (int i = 0; i < format.size(); ++i)
-    table.entries.push_back(std::clamp<double>(found->second.at(i), INT32_MIN, INT32_MAX));
+  if (content.tensors.contains("gates"))
+    table.netlist = stored_netlist(content, format, file);
+  else
+    table.entries = stored_entries(content, format, file);
   require_valid(table, file);
   if (content.metadata.contains("sha256") && field("sha256") != canonical_sha256(table))
     reject("{}: the entries don't have the hash that was saved with them; import the table again",
            file);
-  for (const auto& [key, cost] : kCostKeys) {
-    if (!content.metadata.contains(key)) continue;
+  const auto figure = [&](const std::string& key) {
     const double value = parse_number<double>(field(key)).value_or(-1);
     if (!std::isfinite(value) || value < 0)
       reject("{}: {} is {}, and must be a number from 0 up", file, key, in_quotes(field(key)));
-    table.costs.*cost = value;
+    return value;
+  };
+  for (const auto& [key, cost] : kCostKeys)
+    if (content.metadata.contains(key)) table.costs.*cost = figure(key);
+  if (content.metadata.contains("synthesis_area")) {
+    table.synthesis = {.units = field("synthesis_units"), .source = field("synthesis_source")};
+    for (const auto& [key, member] : kSynthesisKeys) (*table.synthesis).*member = figure(key);
   }
   return table;
 }
@@ -128,16 +179,37 @@ Table read_table(const Path& path, const Warn& warn) {
 
 void write_lut(const Path& path, const Table& table) {
   const TableFormat& format = table.format;
-  const std::vector<uint16_t> narrow(table.entries.begin(), table.entries.end());
   TensorFile content;
-  content.tensors["table"] =
-      Array::copy_of(narrow.data(), format.is_signed() ? Scalar::int16 : Scalar::uint16,
-                     {format.rows(), format.columns()});
-  content.metadata = {{"lut_version", kLutVersion},     {"kind", to_string(format.kind)},
-                      {"bits", to_string(format.bits)}, {"name", table.name},
-                      {"origin", table.origin},         {"sha256", canonical_sha256(table)}};
+  const std::vector<int64_t> shape = {format.rows(), format.columns()};
+  if (const Netlist* netlist = table.netlist.get()) {
+    content.tensors["gates"] =
+        Array::copy_of(netlist->gates.data(), Scalar::int32, {std::ssize(netlist->gates), 4});
+    content.tensors["outputs"] =
+        Array::copy_of(netlist->outputs.data(), Scalar::int32, {std::ssize(netlist->outputs)});
+  } else if (format.entry_bits() > 16) {
+    content.tensors["table"] = Array::copy_of(
+        table.entries.data(), format.is_signed() ? Scalar::int32 : Scalar::uint32, shape);
+  } else {
+    const std::vector<uint16_t> narrow(table.entries.begin(), table.entries.end());
+    content.tensors["table"] =
+        Array::copy_of(narrow.data(), format.is_signed() ? Scalar::int16 : Scalar::uint16, shape);
+  }
+  content.metadata = {{"lut_version", lut_version(format)},
+                      {"kind", to_string(format.kind)},
+                      {"bits", to_string(format.bits)},
+                      {"name", table.name},
+                      {"origin", table.origin},
+                      {"sha256", canonical_sha256(table)}};
   for (const auto& [key, cost] : kCostKeys)
     if (const auto& value = table.costs.*cost) content.metadata[key] = fmt::format("{}", *value);
+  if (format.kind == TableKind::word)
+    for (const auto& [key, word] : kWordKeys) content.metadata[key] = (format.words.*word).name();
+  if (const auto& synthesis = table.synthesis) {
+    for (const auto& [key, member] : kSynthesisKeys)
+      content.metadata[key] = fmt::format("{}", (*synthesis).*member);
+    content.metadata["synthesis_units"] = synthesis->units;
+    content.metadata["synthesis_source"] = synthesis->source;
+  }
   write_safetensors(path, content);
 }
 

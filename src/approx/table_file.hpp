@@ -13,7 +13,7 @@ using Warn = std::function<void(const std::string&)>;
 inline void ignore_warning(const std::string& /*warning*/) {}
 
 // Of a .lut, raw or .npy file: twice the widest table with 8 bytes to an entry.
-constexpr int64_t kMaxTableFileBytes = 64 << 20;
+constexpr int64_t kMaxTableFileBytes = 256 << 20;
 
 // A .lut file by its extension; otherwise a raw one, whose size gives its layout.
 Table read_table(const Path& path, const Warn& warn);

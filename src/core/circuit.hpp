@@ -10,6 +10,7 @@ namespace approxnn {
 
 struct View;
 struct Netlist;
+struct WideTable;
 struct Summation;
 
 constexpr int kMaxTableBits = 11;
@@ -28,6 +29,8 @@ enum class CircuitKind : uint8_t {
   mitchell_formula,
   integer_table,
   netlist,
+  mantissa_netlist,  // gates in place of a mantissa table
+  wide_table,        // an integer table past 8x8, which sums in int64
   word_table
 };
 
@@ -38,6 +41,7 @@ struct CircuitView {
   const Netlist* netlist = nullptr;
   // How the products are added. Null for the plain sum of each kind, as above.
   const Summation* summation = nullptr;
+  const WideTable* wide_table = nullptr;
 };
 
 // A circuit and its accumulator, ready to run on the back end that prepared it.

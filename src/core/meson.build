@@ -2,6 +2,7 @@ sources += files(
   'autograd.cpp',
   'memory_pool.cpp',
   'message.cpp',
+  'netlist.cpp',
   'product.cpp',
   'random.cpp',
   'tensor.cpp',

@@ -31,7 +31,7 @@ TEST_CASE("any table comes back from every export") {
   for (int seed = 0; seed < 60; ++seed) {
     std::mt19937 random(seed);
     const Table table = random_table(random);
-    const auto& [kind, bits] = table.format;
+    const auto& [kind, bits, words] = table.format;
     for (const std::string name : {"t.lut", "t.bin", "t.npy", "t.csv", "t.h", "t.mem"}) {
       if (name == "t.bin" && kind != TableKind::mantissa) continue;
       INFO("seed ", seed, ": ", to_string(table.format), " as ", name);

@@ -211,7 +211,7 @@ def test_flags_choose_among_modules_and_ports(approxnn, importer):
     assert importer.hash(file, "--top", "plain", "--result", "p", "--kind", "signed") == signed
     mantissa = importer.hash(file, "--top", "fractions", "--kind", "mantissa")
     assert mantissa == lopsided_hash("mantissa")
-    assert "no unsigned 9x9 table" in importer.refusal(file, "--top", "wide")
+    assert importer.hash(file, "--top", "wide") != signed
     trunc = approxnn.json("lut", "info", "trunc:8")["sha256"]
     assert importer.hash(file, "--top", "wide", "--significand") == trunc
 

@@ -70,10 +70,10 @@ std::vector<Candidate> candidates_for(const Dump& dump) {
   for (const auto& [radix, values] : dump.values_by_radix)
     for (const TableKind kind :
          {TableKind::mantissa, TableKind::unsigned_integer, TableKind::signed_integer})
-      for (int first = 1; first <= kMaxTableBits; ++first) {
+      for (int first = 1; first <= kMaxTabulatedBits; ++first) {
         const TableFormat format{kind, {first, std::countr_zero(values.size()) - first}};
         if (!format.is_supported() || format.size() != std::ssize(values) ||
-            dump.shape.value_or(format.bits) != format.bits)
+            dump.shape.value_or(format.is_wide() ? Widths{} : format.bits) != format.bits)
           continue;
         all.push_back({format, dump.order.value_or(Order::twos), radix});
         if (format.is_signed() && !dump.order) all.push_back({format, Order::offset, radix});

@@ -59,7 +59,7 @@ Table from_significands(const std::string& where, int bits, const ImportRequest&
     if (std::isnan(product)) reject("{}: {} x {} gives NaN", where, a, b);
     if (example.empty()) example = fmt::format("{} x {} = {}", a, b, product);
     ++(product < 1 ? below : above);
-    return product < 1 ? 0 : format.highest_entry();
+    return product < 1 ? 0 : static_cast<int>(format.highest_entry());
   });
   if (below + above == 0) return table;
   const std::string finding = fmt::format(
