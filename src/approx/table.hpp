@@ -109,10 +109,11 @@ struct Costs {
 constexpr std::pair<const char*, std::optional<double> Costs::*> kCostKeys[] = {
     {"power_mw", &Costs::power_mw}, {"area_um2", &Costs::area_um2}, {"delay_ns", &Costs::delay_ns}};
 
-// What synthesising the circuit gave. Figures compare only where `units` and `source` are the same.
+// What synthesising the circuit gave. Figures compare only where `source` is the same.
 struct Synthesis {
   double area = 0, depth = 0, power = 0;
-  std::string units, source;
+  std::optional<double> delay_ns;  // with a library that has timing tables
+  std::string area_unit, power_unit, source;
 };
 
 struct Table {
@@ -123,6 +124,8 @@ struct Table {
   std::optional<Synthesis> synthesis;
   // In place of the entries, for a wide format only. It has entry_bits() outputs.
   std::shared_ptr<const Netlist> netlist;
+  // The gates that the entries came from, for synthesis. No file keeps them.
+  std::shared_ptr<const Netlist> logic;
 
   int64_t entry(int index) const {
     return format.is_signed() ? entries[index] : int64_t{static_cast<uint32_t>(entries[index])};

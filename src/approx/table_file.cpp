@@ -155,7 +155,11 @@ Table read_lut(const Path& path) {
   for (const auto& [key, cost] : kCostKeys)
     if (content.metadata.contains(key)) table.costs.*cost = figure(key);
   if (content.metadata.contains("synthesis_area")) {
-    table.synthesis = {.units = field("synthesis_units"), .source = field("synthesis_source")};
+    table.synthesis = {.area_unit = field("synthesis_area_unit"),
+                       .power_unit = field("synthesis_power_unit"),
+                       .source = field("synthesis_source")};
+    if (content.metadata.contains("synthesis_delay_ns"))
+      table.synthesis->delay_ns = figure("synthesis_delay_ns");
     for (const auto& [key, member] : kSynthesisKeys) (*table.synthesis).*member = figure(key);
   }
   return table;
@@ -207,7 +211,10 @@ void write_lut(const Path& path, const Table& table) {
   if (const auto& synthesis = table.synthesis) {
     for (const auto& [key, member] : kSynthesisKeys)
       content.metadata[key] = fmt::format("{}", (*synthesis).*member);
-    content.metadata["synthesis_units"] = synthesis->units;
+    if (synthesis->delay_ns)
+      content.metadata["synthesis_delay_ns"] = fmt::format("{}", *synthesis->delay_ns);
+    content.metadata["synthesis_area_unit"] = synthesis->area_unit;
+    content.metadata["synthesis_power_unit"] = synthesis->power_unit;
     content.metadata["synthesis_source"] = synthesis->source;
   }
   write_safetensors(path, content);
