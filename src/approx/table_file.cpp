@@ -168,9 +168,9 @@ Table read_lut(const Path& path) {
 }  // namespace
 
 bool needs_import(const Path& path) {
-  static const std::set<std::string> extensions = {".c",   ".cc",  ".cpp", ".csv", ".cxx", ".h",
-                                                   ".hex", ".hpp", ".inl", ".log", ".mem", ".npy",
-                                                   ".sv",  ".tsv", ".txt", ".v"};
+  static const std::set<std::string> extensions = {
+      ".blif", ".c",   ".cc",  ".cpp", ".csv", ".cxx", ".h",   ".hex", ".hpp", ".inl", ".log",
+      ".m",    ".mem", ".npy", ".py",  ".sv",  ".tsv", ".txt", ".v",   ".vhd", ".vhdl"};
   return extensions.contains(extension_of(path));
 }
 

@@ -1,9 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <mutex>
+#include <utility>
 
 #include "approx/analysis/metrics.hpp"
-#include "approx/import/import.hpp"
+#include "approx/import/batch.hpp"
+#include "approx/import/folder.hpp"
+#include "approx/import/word_tables.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"
 #include "core/message.hpp"
@@ -13,8 +17,8 @@ namespace {
 
 struct ImportFlags {
   ImportRequest request{.warn = log_warning, .inform = log_info};
-  std::optional<std::string> kind, bits, order;
-  std::string out;
+  std::optional<std::string> kind, bits, order, format;
+  std::string out, out_dir;
   bool json = false;
 };
 
@@ -24,6 +28,7 @@ ImportRequest checked_request(const ImportFlags& flags) {
   if (flags.kind) reading.kind = parse_kind(*flags.kind, "--kind");
   if (flags.bits) reading.bits = parse_widths(*flags.bits, "--bits");
   if (flags.order) reading.order = parse_order(*flags.order, "--order");
+  if (flags.format) reading.words = parse_word_formats(*flags.format, "--format");
   if (const int radix = reading.radix.value_or(10); radix != 2 && radix != 10 && radix != 16)
     reject("--radix: found {}; use 2, 10 or 16", radix);
   if (const int shift = request.shift.value_or(0); shift < 0 || shift > 23)
@@ -39,27 +44,75 @@ ImportRequest checked_request(const ImportFlags& flags) {
   return request;
 }
 
+struct Written {
+  Json fields;
+  std::string summary;
+};
+
+Written write_table(Table table, const std::string& out) {
+  table.name = Path(out).stem();
+  const Multiplier multiplier(table);
+  multiplier.save(out);
+  const Metrics metrics = measure(multiplier);
+  return {{{"out", out},
+           {"sha256", multiplier.sha256()},
+           {"kind", to_string(table.format.kind)},
+           {"bits", to_string(table.format.bits)},
+           {"origin", table.origin},
+           {"mre_percent", metrics.mre_percent}},
+          fmt::format("wrote {}: {}, MRE {:.3f}%, from {}", out, to_string(table.format),
+                      metrics.mre_percent, table.origin)};
+}
+
+int import_many(const ImportRequest& request, const ImportFlags& flags) {
+  for (const auto& [key, cost] : kCostKeys)
+    if (request.costs.*cost) reject("--out-dir: one {} can't be that of every circuit", key);
+  std::map<Path, Written> written;
+  std::mutex mutex;
+  const auto take = [&](BatchResult& result) {
+    create_folder(flags.out_dir);
+    const Path out = Path(flags.out_dir) / (result.file.stem().string() + ".lut");
+    Written one = write_table(*std::exchange(result.table, {}), out);
+    const std::scoped_lock lock(mutex);
+    written[result.file] = std::move(one);
+  };
+  Json circuits = Json::array();
+  int failures = 0;
+  import_each(request, take, [&](const BatchResult& result) {
+    const std::scoped_lock lock(mutex);
+    std::ranges::for_each(result.notes, log_info);
+    std::ranges::for_each(result.warnings, log_warning);
+    const std::string file = result.file;
+    Written line =
+        result.failure.empty() ? written.at(file)
+        : result.is_part
+            ? Written{{{"skipped", result.failure}},
+                      "skipped " + file + ": cells, a part of another circuit, or a testbench"}
+            : Written{{{"error", result.failure}},
+                      "failed " + file + ": " + first_lines(result.failure, 2)};
+    failures += line.fields.contains("error");
+    line.fields["file"] = file;
+    circuits.push_back(line.fields);
+    std::ranges::replace(line.summary, '\n', ' ');
+    if (!flags.json) print_result(false, {}, printable(line.summary));
+  });
+  if (flags.json) print_result(true, {{"circuits", circuits}}, "");
+  if (failures == 0 && !written.empty()) return kDone;
+  log_error(fmt::format("{} written, and {} failed", written.size(), failures));
+  return kBadInput;
+}
+
 int import_files(const ImportFlags& flags) {
   const ImportRequest request = checked_request(flags);
+  if (flags.out.empty() == flags.out_dir.empty())
+    reject("give either --out for one circuit, or --out-dir for a circuit from each file");
+  if (!flags.out_dir.empty()) return import_many(request, flags);
   if (extension_of(flags.out) != ".lut")
     reject("--out: {} must end in .lut; 'lut export' writes the other formats",
            in_quotes(flags.out));
   require_writable(flags.out);
-  Table table = import_table(request);
-  table.name = Path(flags.out).stem();
-  const Multiplier multiplier(table);
-  multiplier.save(flags.out);
-  const Metrics metrics = measure(multiplier);
-  print_result(
-      flags.json,
-      {{"out", flags.out},
-       {"sha256", multiplier.sha256()},
-       {"kind", to_string(table.format.kind)},
-       {"bits", to_string(table.format.bits)},
-       {"origin", table.origin},
-       {"mre_percent", metrics.mre_percent}},
-      fmt::format("wrote {}: {}, MRE {:.3f}%, from {}\nsha256 {}", flags.out,
-                  to_string(table.format), metrics.mre_percent, table.origin, multiplier.sha256()));
+  const auto [fields, summary] = write_table(import_table(request), flags.out);
+  print_result(flags.json, fields, summary + "\nsha256 " + fields["sha256"].get<std::string>());
   return kDone;
 }
 
@@ -68,19 +121,29 @@ int import_files(const ImportFlags& flags) {
 void add_lut_import(const Command& lut) {
   const auto flags = std::make_shared<ImportFlags>();
   ImportRequest& request = flags->request;
-  const Command command = lut.subcommand("import", "Make a table from C, Verilog, text or NumPy",
+  const Command command = lut.subcommand("import", "Make a table from a circuit, a model or a dump",
                                          "approxnn lut import mul8.v cells.v --out mul8.lut");
-  command.required("files", request.files, "One dump or table, or the source files of one circuit");
-  command.required("--out", flags->out, "The .lut file to write");
-  command.option("--kind", flags->kind, "mantissa, unsigned or signed");
+  command.required(
+      "files", request.files,
+      "One dump, the sources of one circuit, or with --out-dir many circuits or folders");
+  command.option("--out", flags->out, "The .lut file to write");
+  command.option("--out-dir", flags->out_dir, "The folder for a .lut file from each circuit");
+  command.option("--kind", flags->kind,
+                 "mantissa, unsigned, signed, unsigned_signed, signed_unsigned, word or adder");
+  command.option("--format", flags->format,
+                 "Of a word table: e4m3, posit8es1, or three, as e4m3,e5m2,fp16");
   command.option("--bits", flags->bits, "The operands' widths, such as 7, 8 or 8x4");
   command.option("--order", flags->order,
                  "Of signed rows: twos (0..127, -128..-1) or offset (-128..127)");
   command.option("--radix", request.reading.radix, "Of the values in text: 2, 10 or 16");
-  command.option("--function", request.function, "The C or C++ function, or array");
-  command.option("--top", request.top, "The Verilog module");
+  command.option("--function", request.function, "The function, or a C array");
+  command.option("--top", request.top, "The module, entity or BLIF model");
   command.option("--first", request.first,
                  "The port, argument or column that is the first operand");
+  command.option("--second", request.second,
+                 "With --first, the ports of split operands, highest bits first: bh,bl");
+  command.option("--clock", request.clock, "The clock port, if its name doesn't show it");
+  command.option("--reset", request.reset, "The reset port, if its name doesn't show it");
   command.option("--result", request.result, "The output port or column that is the product");
   command.option("--tie", request.ties,
                  "NAME=VALUE to hold a further input or argument; repeatable");
@@ -90,10 +153,12 @@ void add_lut_import(const Command& lut) {
                  "NAME or NAME=VALUE for the preprocessor; repeatable");
   command.option("--include", request.includes, "A folder of included files; repeatable");
   command.option("--simulator", request.simulator,
-                 "iverilog (the default, if installed) or verilator");
+                 "yosys, iverilog or verilator (default: the first that can read it)");
   command.option("--time-limit", request.time_limit,
                  "Seconds for each compilation or run (default 30)");
   command.flag("--swap", request.swap, "Exchange the operands after reading");
+  command.flag("--sign-magnitude", request.sign_magnitude,
+               "The operands have a sign bit and a magnitude");
   command.flag("--significand", request.significand,
                "Make a mantissa table from an unsigned circuit: 8x8 gives 7 bits");
   command.flag("--clamp", request.clamp, "Move products of significands into [1, 4)");

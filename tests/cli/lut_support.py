@@ -9,9 +9,15 @@ def operands(kind, bits):
     return np.arange(1 << bits) - ((1 << bits - 1) if kind == "signed" else 0)
 
 
+def operand_grid(kind, first_bits, second_bits):
+    """The first operands as a column, and the second as a row."""
+    first, _, second = kind.partition("_")
+    return np.ix_(operands(first, first_bits), operands(second or first, second_bits))
+
+
 def lopsided(kind, first_bits=5, second_bits=5):
     """Close to multiplication but not symmetric, so that swapped operands show."""
-    a, b = operands(kind, first_bits)[:, None], operands(kind, second_bits)[None, :]
+    a, b = operand_grid(kind, first_bits, second_bits)
     return (a & ~1) + b if kind == "mantissa" else (a & ~1) * b
 
 

@@ -23,6 +23,9 @@ def needs_program(name):
 
 needs_icarus = needs_program("iverilog")
 needs_verilator = needs_program("verilator")
+needs_yosys = needs_program("yosys")
+needs_ghdl = needs_program("ghdl")
+needs_octave = needs_program("octave-cli")
 needs_circuits = pytest.mark.skipif(
     not CIRCUITS, reason="needs $APPROXNN_CIRCUITS, a folder of EvoApproxLib circuits"
 )

@@ -250,7 +250,7 @@ FLOATING = UNKNOWN.replace("0x0", "0z0")
         (UNKNOWN, "f(3, 5)"),
         (FLOATING, "f(3, 5)"),
         (verilog("always @* if (b != 2) p = a * b;"), "no latch"),
-        (verilog("always @(posedge clock) p <= a * b;", ", input clock"), "(a, b, clock)"),
+        (verilog("always @* p = a * b + c;", ", input c"), "(a, b, c)"),
         (verilog("always @* p = a * ;"), "m.v:2"),
         ("modul m(input a);", "m.v:1"),
         (verilog("initial $finish;"), "ended before"),

@@ -3,12 +3,13 @@
 import json
 import os
 import resource
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from lut_support import Importer, hash_of, lopsided, operands
-from markers import needs_icarus
+from lut_support import Importer, hash_of, lopsided, operand_grid
+from markers import needs_icarus, needs_yosys
 
 
 @pytest.fixture
@@ -24,8 +25,8 @@ U8 = hash_of("unsigned", lopsided("unsigned", 8, 8))
 WIDE = {
     "types": "uint32_t f(uint16_t a, uint16_t b) { return (uint32_t)(a & ~1) * b; }",
     "signed": "uint32_t f(uint16_t a, uint16_t b) { return (int16_t)(a & ~1) * (int16_t)b; }",
-    "masks": "uint64_t f(uint64_t a, uint64_t b) { return (a & 0x1FE) * (b & 0x1FF); }",
-    "one operand": "unsigned f(unsigned a, unsigned b) { return (a & 0xFE) * (b & 0xFFF); }",
+    "masks": "uint64_t f(uint64_t a, uint64_t b) { return (a & 0x1FFE) * (b & 0x1FFF); }",
+    "one operand": "unsigned f(unsigned a, unsigned b) { return (a & 0xFE) * (b & 0xFFFF); }",
     "assertion": "unsigned f(unsigned a, unsigned b) { assert(a < 4096); return (a & ~1) * b; }",
     "name": "unsigned mul16(unsigned a, unsigned b) { return (a & ~1) * b; }",
     "setting": "uint32_t drum8(uint16_t a, uint16_t b) { return (uint32_t)(a & ~1) * b; }",
@@ -54,7 +55,7 @@ def test_a_signed_function_is_probed_with_signed_operands(importer, body):
 def test_a_corner_that_is_asked_for_comes_with_a_warning(importer):
     sha256, said = importer.run(c_file(importer, WIDE["masks"]), "--bits", 8)
     assert sha256 == U8
-    assert "warning" in said and "9x9 bits" in said
+    assert "warning" in said and "13x13 bits" in said
 
 
 BLOCK = "static unsigned block(uint8_t a, uint8_t b) { return a * b; }\n"
@@ -247,7 +248,7 @@ def test_a_matrix_of_four_columns_is_still_a_table(importer):
 
 EXACT = np.outer(range(16), range(16))
 NOT_ONE_TABLE = {
-    "stacked": ("Approximate\n" + matrix(U) + "Exact\n" + matrix(EXACT), "several tables"),
+    "stacked": ("Design A\n" + matrix(U) + "Design B\n" + matrix(EXACT), "several tables"),
     "beside": (matrix(np.hstack([U, EXACT])), "several tables"),
     "flat": (lines("{p}") + lines("{exact}"), "several tables"),
     "pairs": (lines("{p} {exact}"), "further columns"),
@@ -271,10 +272,8 @@ def test_what_is_not_one_table_of_products_is_refused(importer, name, flags):
 @pytest.mark.parametrize(
     ("name", "content", "format_name"),
     [
-        ("m.blif", ".model m\n.names a b p\n11 1\n", "BLIF"),
-        ("m.vhd", "entity m is end;", "VHDL"),
-        ("m.m", "function p = m(a, b)\np = a * b;\n", "MATLAB"),
-        ("m.py", "T = [\n" + matrix(U) + "]\ndef m(a, b): return 2 * T[a][b]\n", "Python"),
+        ("m.edf", "(edif m)", "EDIF"),
+        ("m.mat", b"MATLAB 5.0\0", "this MATLAB format"),
         ("m.xlsx", b"PK\3\4\0\0", "a workbook"),
         ("m.csv.gz", b"\x1f\x8b\0", "an archive"),
     ],
@@ -313,31 +312,16 @@ def test_a_failed_write_leaves_the_old_file_whole(approxnn, command):
 SHARED = os.environ.get("APPROXNN_SHARED_DATA")
 CASES = sorted(Path(SHARED).resolve().glob("circuit_cases/*/case.json")) if SHARED else []
 NO_CASES = pytest.param(None, marks=pytest.mark.skip(reason="needs $APPROXNN_SHARED_DATA"))
-# Forms that are not read, and what their refusals must say. Every other case must import.
-REFUSED = {
-    "blif": "BLIF is not read",
-    "clocked": "no clock",
-    "dump_several_tables": "several tables",
-    "fpga_primitives": "Unknown module type: LUT6",
-    "matlab_function": "MATLAB is not read",
-    "mixed_signs": "unknown kind",
-    "python_function": "Python is not read",
-    "single_bit_ports": "one input for each whole operand",
-    "split_float_ports": "one input for each whole operand",
-    "vhdl": "VHDL is not read",
-    "wide_c_cut_to_8_bits": "11x",
-    "wide_operands": "no unsigned 10x10 table",
-}
+TOOLS = {"vhdl": "ghdl", "matlab_function": "octave-cli"}
 
 
-@needs_icarus
+@needs_yosys
 @pytest.mark.parametrize("path", CASES or [NO_CASES], ids=lambda path: path and path.parent.name)
-def test_a_published_form_gives_the_right_table_or_its_cause(importer, path):
+def test_a_published_form_gives_the_right_table(importer, path):
     case = json.loads(path.read_text())
     arguments = [path.parent / file for file in case["files"]] + case["flags"]
-    if cause := REFUSED.get(path.parent.name):
-        assert cause in importer.refusal(*arguments)
-        return
-    a, b = np.ix_(*(operands(case["kind"], bits) for bits in case["bits"]))
+    if not shutil.which(tool := TOOLS.get(path.parent.name, "yosys")):
+        pytest.skip(f"needs {tool}")
+    a, b = operand_grid(case["kind"], *case["bits"])
     expected = eval(case["expected"], {"a": a, "b": b})
-    assert importer.run(*arguments)[0] == hash_of(case["kind"], expected)
+    assert importer.hash(*arguments) == hash_of(case["kind"], expected)

@@ -7,7 +7,7 @@
 
 #include "approx/import/c_source.hpp"
 #include "approx/import/cost_comments.hpp"
-#include "approx/import/verilog_source.hpp"
+#include "approx/import/hardware/verilog_source.hpp"
 #include "backends/reference/reference_backend.hpp"
 #include "core/message.hpp"
 #include "io/cifar.hpp"

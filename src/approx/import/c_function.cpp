@@ -37,7 +37,7 @@ Functions outermost(const Functions& all) {
     std::set<const CFunction*> callees;
     add_callees(function, all, callees);
     // Beside a plain function, an unused full adder or clamp is no rival.
-    const bool is_named = function.is_named_as_multiplier();
+    const bool is_named = is_named_as_multiplier(function.name);
     if (has_own_plain && !function.is_plain() && !is_named &&
         std::ranges::none_of(callees, &CFunction::is_plain))
       continue;

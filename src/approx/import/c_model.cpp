@@ -137,12 +137,13 @@ Path build(const CCall& function, const ImportRequest& request, const ScratchFol
 TableKind declared_kind(const CircuitModel& model, const Signature& types,
                         const ImportRequest& request) {
   if (model.is_float) return TableKind::mantissa;
-  if (request.significand || (!types.first.is_signed && !types.second.is_signed))
+  if (request.significand || request.sign_magnitude ||
+      (!types.first.is_signed && !types.second.is_signed))
     return TableKind::unsigned_integer;
   // An int is what people write for any operand, so only a signed byte is taken at its word.
-  if (types.first.is_signed && types.second.is_signed &&
-      types.first.bytes + types.second.bytes == 2)
-    return TableKind::signed_integer;
+  const auto is_certain = [](const NumberType& type) { return !type.is_signed || type.bytes == 1; };
+  if (is_certain(types.first) && is_certain(types.second))
+    return integer_kind(types.first.is_signed != 0, types.second.is_signed != 0);
   reject(
       "{}: its types don't show whether the operands are signed; add --kind signed or --kind "
       "unsigned",
@@ -211,19 +212,22 @@ CircuitModel compile_c_model(const ImportRequest& request, const ScratchFolder& 
     if (!model.bits) reject("{}: say with --bits how many bits its fractions have", model.where);
     return model;
   }
-  const bool is_signed = model.kind == TableKind::signed_integer;
-  const bool takes_negatives = is_signed && types.first.is_signed && types.second.is_signed;
-  model.bits =
-      probe_widths(model, function, {arguments, bits_of(types.result), takes_negatives}, request);
   // A signed argument gets the operand's value, and an unsigned one its bits, as a port would.
-  if (is_signed)
-    model.run = [=](std::vector<Operands> pairs) {
-      for (auto& [first, second] : pairs) {
-        if (types.first.is_signed) first -= first >> (bits.first - 1) << bits.first;
-        if (types.second.is_signed) second -= second >> (bits.second - 1) << bits.second;
-      }
-      return run_bits(pairs);
-    };
+  const TableFormat format{request.sign_magnitude ? TableKind::unsigned_integer : model.kind};
+  const IntegerTypes integers{arguments, bits_of(types.result),
+                              format.is_signed(Operand::first) && types.first.is_signed != 0,
+                              format.is_signed(Operand::second) && types.second.is_signed != 0};
+  // The widths of words are their formats', and an adder may be cut to its lowest bits.
+  const Widths used = format.is_integer() ? probe_widths(model, function, integers, request) : bits;
+  model.bits = used;
+  model.result_bits = std::min(bits_of(types.result), used.first + used.second);
+  model.run = [=](std::vector<Operands> pairs) {
+    for (auto& [first, second] : pairs) {
+      if (integers.is_first_signed) first = sign_extended(first, used.first);
+      if (integers.is_second_signed) second = sign_extended(second, used.second);
+    }
+    return run_bits(pairs);
+  };
   return model;
 }
 

@@ -124,21 +124,12 @@ bool CFunction::is_plain() const {
          });
 }
 
-bool CFunction::is_named_as_multiplier() const {
-  return lower_case(name).find("mul") != name.npos || lower_case(name).find("appr") != name.npos;
-}
-
 bool CFunction::may_multiply() const {
-  // These use a multiplier, or measure it.
-  constexpr const char* kUsers =
-      "main mac fma dot gemm matmul matrix vec vector conv test check verify print dump write "
-      "bench "
-      "fill init generate";
   const auto values = std::ranges::count(parameters, '\0', &CParameter::indirection);
   const auto pointers = std::ssize(parameters) - values;
   if (is_plain()) return true;
-  if (has_any_word(name, kUsers) || (!returns_value && pointers == 0)) return false;
-  if (is_named_as_multiplier()) return parameters.size() >= (returns_value ? 1 : 3);
+  if (is_named_as_user(name) || (!returns_value && pointers == 0)) return false;
+  if (is_named_as_multiplier(name)) return parameters.size() >= (returns_value ? 1 : 3);
   // With several pointers at the front, it works through arrays.
   return values >= 2 && (pointers <= 1 || parameters[0].indirection == '\0') &&
          !has_any_word(name, "error errors");

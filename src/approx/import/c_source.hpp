@@ -25,7 +25,6 @@ struct CFunction {
   // It is plain, or has the arguments or the name of a multiplier with settings or a result
   // pointer.
   bool may_multiply() const;
-  bool is_named_as_multiplier() const;
 };
 
 std::vector<CFunction> find_c_functions(std::string_view text);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "approx/analysis/metrics.hpp"
 #include "approx/import/encodings.hpp"
+#include "approx/import/word_tables.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -26,18 +28,22 @@ struct Candidate {
 // The mean error, as a share of the mean error of a table that holds one number throughout.
 double distance_from_product(const Table& table) {
   const TableFormat& format = table.format;
+  if (format.kind == TableKind::word) return distance_in_octaves(table);
+  const auto exact = [&](double a, double b) {
+    return format.kind == TableKind::adder ? a + b : a * b;
+  };
   const auto values_of = [&](int first, int second) {
     return std::pair(operand_value(format, first), operand_value(format, second));
   };
   const auto [low_a, low_b] = values_of(format.first_at(0), format.second_at(0));
   const auto [high_a, high_b] =
       values_of(format.first_at(format.size() - 1), format.second_at(format.size() - 1));
-  const double mean = (low_a + high_a) * (low_b + high_b) / 4;
+  const double mean = exact((low_a + high_a) / 2, (low_b + high_b) / 2);
   double error = 0, spread = 0;
   for (int i = 0; i < format.size(); ++i) {
     const auto [a, b] = values_of(format.first_at(i), format.second_at(i));
-    error += std::abs(entry_value(format, table.entries[i]) - a * b);
-    spread += std::abs(mean - a * b);
+    error += std::abs(entry_value(format, table.entries[i]) - exact(a, b));
+    spread += std::abs(mean - exact(a, b));
   }
   return error / spread;
 }
@@ -61,19 +67,25 @@ Table arrange(const Dump& dump, const Candidate& candidate) {
   return tabulate(format, [&](int first, int second) {
     int64_t value = values[layout.index_of(first, second)];
     if (word > 0) value -= value >> (word - 1) << word;
-    return std::clamp<int64_t>(value, INT32_MIN, INT32_MAX);
+    return std::clamp<int64_t>(value, INT32_MIN, format.entry_bits() < 32 ? INT32_MAX : UINT32_MAX);
   });
 }
 
-std::vector<Candidate> candidates_for(const Dump& dump) {
+// The rarer kinds are tried only where something names them.
+std::vector<Candidate> candidates_for(const Dump& dump, const Reading& known = {}) {
+  std::set kinds = {TableKind::mantissa, TableKind::unsigned_integer, TableKind::signed_integer};
+  if (known.kind) kinds.insert(*known.kind);
   std::vector<Candidate> all;
   for (const auto& [radix, values] : dump.values_by_radix)
-    for (const TableKind kind :
-         {TableKind::mantissa, TableKind::unsigned_integer, TableKind::signed_integer})
+    for (const TableKind kind : kinds)
       for (int first = 1; first <= kMaxTabulatedBits; ++first) {
-        const TableFormat format{kind, {first, std::countr_zero(values.size()) - first}};
+        const TableFormat format{
+            kind,
+            {first, std::countr_zero(values.size()) - first},
+            kind == TableKind::word ? known.words.value_or(WordFormats{}) : WordFormats{}};
         if (!format.is_supported() || format.size() != std::ssize(values) ||
-            dump.shape.value_or(format.is_wide() ? Widths{} : format.bits) != format.bits)
+            dump.shape.value_or(format.is_wide() ? known.bits.value_or(Widths{}) : format.bits) !=
+                format.bits)
           continue;
         all.push_back({format, dump.order.value_or(Order::twos), radix});
         if (format.is_signed() && !dump.order) all.push_back({format, Order::offset, radix});
@@ -109,7 +121,9 @@ std::vector<Scored> score(const Dump& dump, const std::vector<Candidate>& candid
   for (const Candidate& candidate : candidates) {
     Table table = arrange(dump, candidate);
     const auto [least, most] = std::ranges::minmax(table.entries);
-    if (least < table.format.lowest_entry() || most > table.format.highest_entry()) continue;
+    if (table.format.entry_bits() < 32 &&
+        (least < table.format.lowest_entry() || most > table.format.highest_entry()))
+      continue;
     if (std::ranges::any_of(scored, [&](const Scored& other) {
           return other.table.format == table.format && other.table.entries == table.entries;
         }))
@@ -122,7 +136,7 @@ std::vector<Scored> score(const Dump& dump, const std::vector<Candidate>& candid
 }
 
 std::vector<Candidate> agreeing_with(const Dump& dump, const Reading& known) {
-  std::vector<Candidate> agreeing = candidates_for(dump);
+  std::vector<Candidate> agreeing = candidates_for(dump, known);
   std::erase_if(agreeing, [&](const Candidate& candidate) { return !agrees(candidate, known); });
   return agreeing;
 }
@@ -195,11 +209,17 @@ std::string better_reading(const Dump& dump, const Reading& known) {
 Reading known_reading(const Dump& dump, const ImportRequest& request) {
   Reading known = request.reading;
   if (request.significand) known.kind = TableKind::unsigned_integer;
-  if (known.order && !known.kind) known.kind = TableKind::signed_integer;
   if (!known.kind) known.kind = dump.declared.kind;
+  if (known.order && !request.reading.kind && !request.significand &&
+      !TableFormat{known.kind.value_or(TableKind::mantissa)}.is_signed())
+    known.kind = TableKind::signed_integer;
   if (!known.bits) known.bits = dump.declared.bits;
   if (!known.order) known.order = dump.declared.order;
   if (!known.radix) known.radix = dump.declared.radix;
+  if (!known.words) known.words = dump.declared.words;
+  if (known.kind == TableKind::word && !known.words)
+    reject("{}: say with --format which numbers its words hold, such as e4m3 or posit8es1",
+           dump.where);
   if (dump.order) known.order = dump.order;
   return known;
 }
@@ -214,7 +234,7 @@ void refuse_if_explained(const Dump& dump, const Scored& nearest, const std::str
           "{}: only a part of it is close to multiplication; if it holds several tables or further "
           "columns, keep only the products",
           dump.where);
-  } else if (dump.word_bits < format.entry_bits() && !format.is_mantissa()) {
+  } else if (dump.word_bits < format.entry_bits() && format.is_integer()) {
     reject(
         "{}: its result has {} bits, where a product has {}, and is far from multiplication. Add "
         "--kind mantissa if it multiplies floats, or --shift N if it drops N low bits.{}",
@@ -231,8 +251,8 @@ std::optional<Widths> widths_of_shape(int64_t rows, int64_t columns) {
   if (!std::has_single_bit<uint64_t>(rows) || !std::has_single_bit<uint64_t>(columns))
     return std::nullopt;
   const Widths bits{std::countr_zero<uint64_t>(rows), std::countr_zero<uint64_t>(columns)};
-  const TableKind kind = rows == columns ? TableKind::mantissa : TableKind::unsigned_integer;
-  return TableFormat{kind, bits}.is_supported() ? std::optional(bits) : std::nullopt;
+  return TableFormat{TableKind::unsigned_integer, bits}.is_supported() ? std::optional(bits)
+                                                                       : std::nullopt;
 }
 
 Table table_from_dump(const Dump& dump, const ImportRequest& request) {
@@ -260,12 +280,26 @@ Table table_from_dump(const Dump& dump, const ImportRequest& request) {
         ": the first row or column counts up as labels do, but was read as products; if it "
         "is labels, the table lacks a row or a column");
   if (distance >= kClose)
-    request.warn(fmt::format("{}: as {} this is far from multiplication.{}", dump.where,
-                             to_string(table.format), better_reading(dump, known)));
+    request.warn(fmt::format("{}: as {} this is far from {}.{}", dump.where,
+                             to_string(table.format),
+                             table.format.kind == TableKind::adder ? "addition" : "multiplication",
+                             better_reading(dump, known)));
   return std::move(table);
 }
 
 Table table_from_source(Dump dump, const ImportRequest& request) {
+  if (request.sign_magnitude) {
+    ImportRequest plain{
+        .reading = request.reading, .warn = ignore_warning, .inform = ignore_warning};
+    plain.reading.kind = TableKind::unsigned_integer;
+    const Table codes = table_from_dump(dump, plain);
+    dump = {dump.where, {{10, from_sign_magnitude(codes)}}, codes.format.bits, Order::offset};
+    plain = {.reading = {TableKind::signed_integer},
+             .shift = request.shift,
+             .warn = request.warn,
+             .inform = request.inform};
+    return table_from_source(std::move(dump), plain);
+  }
   const int shift = request.shift.value_or(0);
   for (auto& [radix, values] : dump.values_by_radix)
     for (int64_t& value : values)
@@ -285,6 +319,8 @@ Table table_from_source(Dump dump, const ImportRequest& request) {
     dump.declared.kind = TableKind::signed_integer;
     open = readings(known_reading(dump, request));
   }
+  if (!open.empty() && open[0].table.format.kind == TableKind::word)
+    refuse_other_format(open[0].table, dump.where);
   // Halved products lie at the very edge of being close.
   if (!open.empty() && request.shift != 0 && !is_close(open, 0.8 * kClose)) {
     for (const Scored& one : open) refuse_other_encoding(one.table, shift, dump.where);

@@ -27,8 +27,9 @@ std::optional<Widths> widths_of_shape(int64_t rows, int64_t columns);
 Table table_from_dump(const Dump& dump, const ImportRequest& request);
 
 // The same for a file or a circuit, which may hold something other than one table of whole
-// products. Applies --shift, takes plain bits for signed if they multiply only so, and refuses a
-// reading that is far from multiplication where something else explains the values.
+// products. Applies --sign-magnitude and --shift, takes plain bits for signed if they multiply only
+// so, and refuses a reading that is far from multiplication where something else explains the
+// values.
 Table table_from_source(Dump dump, const ImportRequest& request);
 
 }  // namespace approxnn

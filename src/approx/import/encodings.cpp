@@ -1,5 +1,7 @@
 #include "approx/import/encodings.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/message.hpp"
@@ -30,20 +32,42 @@ void refuse_other_encoding(const Table& table, int shifted, const std::string& w
     least = error / size;
     finding = what;
   };
-  if (table.format.is_mantissa() || bits < 4) return;
+  if (!table.format.is_integer() || bits < 4) return;
   for (int shift = 0; shift < bits - 1; ++shift)
     for (const bool first : {false, true})
       for (const bool second : {false, true})
-        if (first != second)
-          consider("one operand is signed and the other is not, and no table has such operands",
+        if (const std::string lacking = fmt::format(
+                "its result lacks the product's {0} lowest bits; add --shift {0}", shifted + shift);
+            first != second && integer_kind(first, second) != table.format.kind)
+          consider(fmt::format("one operand is signed and the other is not; add --kind {}{}",
+                               to_string(integer_kind(first, second)),
+                               shift > 0 ? ". Also " + lacking : ""),
                    table.format.bits, first, second, bits - shift, shift);
         else if (shift > 0)
-          consider(fmt::format("its result lacks the product's {0} lowest bits; add --shift {0}",
-                               shifted + shift),
-                   table.format.bits, first, second, bits - shift, shift);
-  consider("its numbers are in sign-magnitude form; convert them to two's complement",
+          consider(lacking, table.format.bits, first, second, bits - shift, shift);
+  consider("its numbers are in sign-magnitude form; add --sign-magnitude",
            {first_bits - 1, second_bits - 1}, false, false, bits - 2, 0);
   if (!finding.empty()) reject("{}: {}", where, finding);
+}
+
+std::vector<int64_t> from_sign_magnitude(const Table& codes) {
+  const TableFormat format{TableKind::signed_integer, codes.format.bits};
+  const int sign = static_cast<int>(std::bit_floor<uint32_t>(std::ranges::max(codes.entries)));
+  const auto code_of = [](int value, int count) {
+    return value < 0 ? count / 2 | std::min(-value, count / 2 - 1) : value;
+  };
+  // The result's sign is its highest bit in use. The rest may be a magnitude or a complement.
+  std::vector<int64_t> magnitudes, complements;
+  int64_t lead = 0;  // of the complements' error over the magnitudes'
+  for (int i = 0; i < format.size(); ++i) {
+    const int a = format.first_at(i), b = format.second_at(i);
+    const int64_t word = codes.at(code_of(a, format.rows()), code_of(b, format.columns()));
+    magnitudes.push_back(word < sign ? word : sign - word);
+    complements.push_back(word < sign ? word : word - 2 * int64_t{sign});
+    lead += std::abs(complements.back() - int64_t{a} * b) -
+            std::abs(magnitudes.back() - int64_t{a} * b);
+  }
+  return lead >= 0 ? magnitudes : complements;
 }
 
 }  // namespace approxnn

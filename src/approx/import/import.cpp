@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "approx/families.hpp"
 #include "approx/import/c_source.hpp"
 #include "approx/import/cost_comments.hpp"
-#include "approx/import/model.hpp"
-#include "approx/import/names.hpp"
-#include "approx/import/text_dump.hpp"
+#include "approx/import/folder.hpp"
+#include "approx/import/formats.hpp"
+#include "approx/import/hardware/models.hpp"
+#include "approx/import/script_source.hpp"
+#include "approx/import/text_tables.hpp"
 #include "approx/import/tools.hpp"
 #include "approx/multiplier.hpp"
 #include "core/message.hpp"
@@ -20,59 +21,9 @@ namespace approxnn {
 namespace {
 
 // `table` is what a model file could name too: a built-in, a .lut or a raw file.
-enum class Source : uint8_t { table, npy, text, c_array, c_function, verilog };
+enum class Source : uint8_t { table, npy, text, c_array, c_function, script, hardware };
 
-bool is_verilog(const std::string& file) {
-  static const std::set<std::string> extensions = {".v", ".sv", ".vh", ".svh", ".vg", ".vlib"};
-  return extensions.contains(extension_of(file));
-}
-
-bool is_c_or_cpp(const std::string& file) {
-  static const std::set<std::string> extensions = {".c",  ".cc",  ".cpp", ".cxx", ".h",
-                                                   ".hh", ".hpp", ".inc", ".inl"};
-  return extensions.contains(extension_of(file));
-}
-
-// A script or a JSON file that only lists numbers is a text dump like any other.
-void refuse_unread_format(const std::string& file, const std::string& text) {
-  constexpr std::pair<const char*, const char*> kFormats[] = {
-      {"vhd vhdl", "VHDL"},
-      {"blif eblif", "BLIF"},
-      {"edf edif edn", "EDIF"},
-      {"aig aag", "AIGER"},
-      {"m mat mlx slx", "MATLAB"},
-      {"py ipynb pkl", "Python"},
-      {"pt pth", "PyTorch"},
-      {"npz", "NumPy's .npz"},
-      {"scala", "Chisel"},
-      {"cu cuh", "CUDA"},
-      {"java", "Java"},
-      {"jl", "Julia"},
-      {"json", "JSON"},
-      {"vcd fst", "a waveform"},
-      {"mif", "MIF"},
-      {"parquet", "Parquet"},
-      {"pla", "PLA"},
-      {"xls xlsx ods", "a workbook"},
-      {"gz zip xz tar", "an archive"},
-      {"rs", "Rust"},
-  };
-  const auto count = [&](int (*is)(int)) {
-    return std::ranges::count_if(text, [&](unsigned char letter) { return is(letter) != 0; });
-  };
-  const std::string extension = extension_of(file);
-  if (has_any_word(extension, "m mat py json mif") && count(isdigit) > count(isalpha) &&
-      text.find('\0') == text.npos && text.find("def ") == text.npos &&
-      text.find("function ") == text.npos)
-    return;
-  for (const auto& [extensions, format] : kFormats)
-    if (has_any_word(extension, extensions))
-      reject(
-          "{}: {} is not read. 'lut import' reads Verilog, C, C++, .npy, raw tables and plain "
-          "text; "
-          "convert it to one of these, such as a line 'first second product' for each pair",
-          file, format);
-}
+bool is_c_or_cpp(const std::string& file) { return format_of(file) == FileFormat::c; }
 
 Source source_of(const ImportRequest& request) {
   const std::string &file = request.files.at(0), extension = extension_of(file);
@@ -88,7 +39,7 @@ Source source_of(const ImportRequest& request) {
     if (needs_import(each) && text.find('\0') != text.npos)
       reject("{}: not plain text; if it is UTF-16, save it as UTF-8", each);
   }
-  if (std::ranges::all_of(request.files, is_verilog)) return Source::verilog;
+  if (std::ranges::all_of(request.files, is_hardware)) return Source::hardware;
   if (std::ranges::all_of(request.files, is_c_or_cpp)) {
     const bool is_array =
         request.files.size() == 1 &&
@@ -98,8 +49,17 @@ Source source_of(const ImportRequest& request) {
     return is_array ? Source::c_array : Source::c_function;
   }
   if (request.files.size() > 1)
-    reject("{}: several files make one table only if they are all Verilog or all C and C++",
-           join(request.files));
+    reject(
+        "{}: several files make one table only if they are all hardware or all C and C++; "
+        "--out-dir imports each by itself",
+        join(request.files));
+  // A script that only lists numbers is a text dump like any other.
+  if (const FileFormat format = format_of(file);
+      (format == FileFormat::python || format == FileFormat::matlab) &&
+      (!find_script_functions(text, format == FileFormat::python).empty() ||
+       std::ranges::count_if(text, [](unsigned char byte) { return std::isdigit(byte); }) <=
+           std::ranges::count_if(text, [](unsigned char byte) { return std::isalpha(byte); })))
+    return Source::script;
   // Testbenches dump text under any name, .bin included.
   const bool is_ascii = std::ranges::all_of(
       text, [](unsigned char byte) { return std::isprint(byte) || std::isspace(byte); });
@@ -108,31 +68,44 @@ Source source_of(const ImportRequest& request) {
 
 // A flag that would do nothing is refused, so that nobody believes it did something.
 void check_flags(const ImportRequest& request, Source source) {
-  const bool verilog = source == Source::verilog, code = verilog || source == Source::c_function;
+  const bool hardware = source == Source::hardware, script = source == Source::script;
+  const bool compiled = hardware || source == Source::c_function, code = compiled || script;
   const Reading& reading = request.reading;
   const auto only = [&](const char* flag, bool is_given, bool applies, const char* inputs) {
     if (is_given && !applies) reject("{}: {} is only for {}", request.files[0], flag, inputs);
   };
   only("--function", !request.function.empty(),
-       source == Source::c_array || source == Source::c_function, "C and C++");
-  only("--top", !request.top.empty(), verilog, "Verilog");
-  only("--result", !request.result.empty(), verilog || source == Source::text, "Verilog and text");
-  only("--simulator", !request.simulator.empty(), verilog, "Verilog");
-  only("--parameter", !request.parameters.empty(), verilog, "Verilog");
+       source == Source::c_array || source == Source::c_function || script,
+       "C, C++, Python and MATLAB");
+  for (const auto& [flag, value] : {std::pair("--top", &request.top),
+                                    {"--second", &request.second},
+                                    {"--clock", &request.clock},
+                                    {"--reset", &request.reset},
+                                    {"--simulator", &request.simulator}})
+    only(flag, !value->empty(), hardware, "Verilog, VHDL and BLIF");
+  only("--parameter", !request.parameters.empty(), hardware, "Verilog and VHDL");
+  only("--result", !request.result.empty(), hardware || script || source == Source::text,
+       "modules, scripts and text");
   only("--first", !request.first.empty(), code || source == Source::text,
        "functions, modules and text; try --swap");
   only("--tie", !request.ties.empty(), code, "functions and modules");
-  only("--shift", request.shift.has_value(), reading.kind != TableKind::mantissa,
+  only("--shift", request.shift.has_value(),
+       TableFormat{reading.kind.value_or(TableKind::unsigned_integer)}.is_integer(),
        "integer results");
-  only("--include", !request.includes.empty(), code, "functions and modules");
-  only("--define", !request.defines.empty(), code, "functions and modules");
+  only("--include", !request.includes.empty(), compiled, "C, C++ and Verilog");
+  only("--define", !request.defines.empty(), compiled, "C, C++ and Verilog");
   only("--radix", reading.radix.value_or(10) != 10, source == Source::text, "numbers in text");
   only("--order offset", reading.order == Order::offset,
-       !code && reading.kind.value_or(TableKind::signed_integer) == TableKind::signed_integer,
+       !code && TableFormat{reading.kind.value_or(TableKind::signed_integer)}.is_signed(),
        "the rows and columns of a signed table");
   only("--significand", request.significand,
        reading.kind.value_or(TableKind::unsigned_integer) == TableKind::unsigned_integer,
        "unsigned circuits; leave out --kind");
+  only("--format", reading.words.has_value(), reading.kind == TableKind::word, "--kind word");
+  only("--sign-magnitude", request.sign_magnitude,
+       !request.significand &&
+           reading.kind.value_or(TableKind::signed_integer) == TableKind::signed_integer,
+       "signed circuits");
   only("--clamp", request.clamp, request.significand || code,
        "--significand and circuits that multiply floats");
 }
@@ -144,7 +117,7 @@ Dump read_npy_dump(const std::string& file) {
   Dump dump{.where = file};
   if (array.shape.size() == 2) dump.shape = widths_of_shape(array.shape[0], array.shape[1]);
   const bool is_flat = std::ranges::count(array.shape, array.size()) > 0;
-  if ((!dump.shape && !is_flat) || array.size() > 1 << 2 * kMaxTableBits)
+  if ((!dump.shape && !is_flat) || array.size() > 1 << 2 * kMaxTabulatedBits)
     reject("{}: the shape is {}; a table's sides are powers of two, such as [256, 256] or [65536]",
            file, to_string(array.shape));
   std::vector<int64_t>& values = dump.values_by_radix[10];
@@ -162,10 +135,17 @@ Table reread(const Table& table, const ImportRequest& request) {
   const TableFormat& format = table.format;
   const std::string& file = request.files[0];
   const bool is_raw = extension_of(file) != ".lut" && !parse_builtin(file) && !format.is_mantissa();
-  Dump dump{.where = file, .shape = format.bits, .declared = {.kind = format.kind}};
+  const auto& [kind, bits, order, radix, words] = request.reading;
+  if (!is_raw && !request.shift && !request.sign_magnitude && !order && !words &&
+      kind.value_or(format.kind) == format.kind && bits.value_or(format.bits) == format.bits)
+    return table;
+  Dump dump{.where = file,
+            .shape = format.bits,
+            .declared = {.kind = format.kind, .words = format.words}};
   if (!is_raw) dump.declared.bits = format.bits;
   if (format.is_signed()) dump.order = Order::offset;
-  dump.values_by_radix[10].assign(table.entries.begin(), table.entries.end());
+  const Table entries = tabulated(table);
+  for (int i = 0; i < format.size(); ++i) dump.values_by_radix[10].push_back(entries.entry(i));
   return table_from_source(dump, request);
 }
 
@@ -181,17 +161,20 @@ Table read(const ImportRequest& request, Source source) {
   } else if (source == Source::npy) {
     table = table_from_source(read_npy_dump(file), request);
   } else if (source == Source::text) {
-    table = table_from_source(read_text_dump(file, read_source(file), request), request);
+    table = table_from_text(file, read_source(file), request);
   } else if (source == Source::c_array) {
     if (const auto dump = read_c_array(file, read_source(file), request.function))
       table = table_from_source(*dump, request);
   } else {
+    const auto from_model = [&](const CircuitModel& model) {
+      file = model.file;
+      origin = Path(file).filename().string() + model.where.substr(file.size());
+      return table_from_model(model, request);
+    };
     const ScratchFolder scratch;
-    const CircuitModel model = source == Source::verilog ? compile_verilog_model(request, scratch)
-                                                         : compile_c_model(request, scratch);
-    table = table_from_model(model, request);
-    file = model.file;
-    origin = Path(file).filename().string() + model.where.substr(file.size());
+    table = source == Source::hardware ? with_hardware_model(request, from_model)
+            : source == Source::script ? from_model(script_model(request, scratch))
+                                       : from_model(compile_c_model(request, scratch));
   }
   if (source != Source::table && source != Source::npy)
     table.costs = costs_in_comments(file, read_source(file), request.warn);
@@ -208,7 +191,14 @@ Order parse_order(const std::string& word, const std::string& where) {
          in_quotes(word));
 }
 
-Table import_table(const ImportRequest& request) {
+Table import_table(ImportRequest request) {
+  if (std::error_code ignored; request.files.size() == 1 && !parse_builtin(request.files[0]) &&
+                               std::filesystem::is_directory(request.files[0], ignored))
+    request.files = hardware_files_in(request.files[0]);
+  if (const auto& words = request.reading.words) {
+    request.reading.kind = request.reading.kind.value_or(TableKind::word);
+    request.reading.bits = request.reading.bits.value_or(word_format(*words).bits);
+  }
   const Source source = source_of(request);
   check_flags(request, source);
   const Table original = read(request, source);
@@ -216,7 +206,15 @@ Table import_table(const ImportRequest& request) {
   Table table = request.significand && !original.format.is_mantissa()
                     ? significand_table(original, request)
                     : original;
-  if (request.swap) table = transposed(table);
+  if (request.swap) {
+    const std::shared_ptr<const Netlist> logic = table.logic;
+    table = transposed(table);
+    if (logic) {
+      Netlist swapped{logic->second_bits, logic->first_bits, logic->is_signed};
+      swapped.outputs = swapped.add(*logic, swapped.second(), swapped.first());
+      table.logic = std::make_shared<Netlist>(std::move(swapped));
+    }
+  }
   table.origin = original.origin + (request.significand ? ", on significands" : "") +
                  (request.swap ? ", operands swapped" : "");
   for (const auto& [key, cost] : kCostKeys)

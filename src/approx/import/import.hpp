@@ -20,23 +20,24 @@ struct Reading {
   std::optional<Widths> bits;
   std::optional<Order> order;
   std::optional<int> radix;
+  std::optional<WordFormats> words;
 };
 
 // One field for each flag of `lut import`.
 struct ImportRequest {
   std::vector<std::string> files;
   Reading reading;
-  std::string function, top, first, result, simulator;
+  std::string function, top, first, second, result, clock, reset, simulator;
   std::vector<std::string> includes, defines, parameters, ties;
   std::optional<int> shift;
   std::optional<double> time_limit;
-  bool swap = false, significand = false, clamp = false;
+  bool swap = false, significand = false, clamp = false, sign_magnitude = false;
   Costs costs;
   Warn warn;
   Warn inform;  // hears what was worked out for want of a flag
 };
 
 // The table's name is left for the caller to give.
-Table import_table(const ImportRequest& request);
+Table import_table(ImportRequest request);
 
 }  // namespace approxnn

@@ -28,6 +28,17 @@ bool has_any_word(std::string_view name, std::string_view words) {
   });
 }
 
+bool is_named_as_multiplier(std::string_view function) {
+  const std::string name = lower_case(function);
+  return name.find("mul") != name.npos || name.find("appr") != name.npos;
+}
+
+bool is_named_as_user(std::string_view function) {
+  return has_any_word(function,
+                      "main mac fma dot gemm matmul matrix vec vector conv test check verify print "
+                      "dump write bench fill init generate");
+}
+
 bool are_reversed(std::string_view one, std::string_view other) {
   // In a layer, the input is the first operand and the weight the second.
   constexpr std::pair<const char*, const char*> kFirstAndSecond[] = {

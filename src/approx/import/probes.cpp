@@ -18,7 +18,7 @@ constexpr int kAnyWidth = 25;
 
 struct Reach {
   Widths bits{1, 1};  // up to the highest bit that changes a result
-  bool has_wide_results = false, is_exact_within = true, is_exact_beyond = true;
+  bool has_wide_results = false, is_exact_within = true, is_exact_beyond = true, has_failed = false;
 };
 
 // Flips one bit at a time, from the lowest up, in operands that are no wider than it or `table`.
@@ -29,7 +29,9 @@ Reach reach_of(const CircuitModel& model, Widths table, const IntegerTypes& type
     const auto cut = [&](uint32_t word, int Widths::*operand) {
       const int unused = 32 - std::clamp(width, table.*operand, types.argument_bits.*operand);
       word <<= unused;
-      return types.takes_negatives ? static_cast<int32_t>(word) >> unused : word >> unused;
+      const bool is_signed =
+          operand == &Widths::first ? types.is_first_signed : types.is_second_signed;
+      return is_signed ? static_cast<int32_t>(word) >> unused : word >> unused;
     };
     const uint32_t bit = 1U << (width - 1);
     std::vector<Operands> pairs;
@@ -44,6 +46,7 @@ Reach reach_of(const CircuitModel& model, Widths table, const IntegerTypes& type
       results = model.run(pairs);
     } catch (const ProgramFailure&) {
       if (is_within) throw;
+      reach.has_failed = true;
       break;  // a model may assert that its operands are in range, or index an array with them
     }
     for (size_t i = 0; i < pairs.size(); i += 3) {
@@ -76,33 +79,36 @@ NamedWidth width_in(const std::string& name) {
   return {};
 }
 
-// A sign bit, a biased exponent and a fraction.
-struct FloatFormat {
-  const char* name;
-  int width, fraction_bits;
+uint32_t from_float32(uint32_t bits, const NumberFormat& format) {
+  const uint32_t size = (bits & 0x7FFFFFFF) - (static_cast<uint32_t>(127 - format.bias()) << 23);
+  return bits >> 31 << (format.bits - 1) | size >> (23 - format.fraction_bits());
+}
 
-  int bias() const { return (1 << (width - fraction_bits - 2)) - 1; }
-  uint32_t from_float32(uint32_t bits) const {
-    const uint32_t size = (bits & 0x7FFFFFFF) - (static_cast<uint32_t>(127 - bias()) << 23);
-    return bits >> 31 << (width - 1) | size >> (23 - fraction_bits);
-  }
-  double value_of(int64_t word) const {
-    const int exponent = static_cast<int>(word >> fraction_bits) & (2 * bias() + 1);
-    const double fraction = std::ldexp(word & ((1 << fraction_bits) - 1), -fraction_bits);
-    const double size = exponent == 0 ? 0 : std::ldexp(1 + fraction, exponent - bias());
-    return exponent > 2 * bias() ? NAN : (word >> (width - 1) & 1) != 0 ? -size : size;
-  }
-};
+// From a circuit of whole floats to one of the top `bits` bits of their fractions.
+Netlist on_fractions(const Netlist& floats, const NumberFormat& format, int bits) {
+  Netlist made{bits, bits};
+  const auto in_one_to_two = [&](Bus word) {
+    word.insert(word.begin(), format.fraction_bits() - bits, 0);
+    word.insert(word.end(), format.exponent_bits - 1, 1);
+    word.resize(format.bits);
+    return word;
+  };
+  const Bus result = made.add(floats, in_one_to_two(made.first()), in_one_to_two(made.second()));
+  const auto exponent = result.begin() + format.fraction_bits();
+  made.outputs.assign(exponent - bits, exponent);
+  made.outputs.push_back(exponent[format.exponent_bits - 1]);  // set from 2 up
+  return made;
+}
 
-constexpr FloatFormat kFloatFormats[] = {{"float32", 32, 23},
-                                         {"bfloat16", 16, 7},
-                                         {"float16", 16, 10},
-                                         {"FP8 E4M3", 8, 3},
-                                         {"FP8 E5M2", 8, 2}};
+constexpr std::pair<const char*, NumberFormat> kFloatFormats[] = {{"float32", {32, 8}},
+                                                                  {"bfloat16", {16, 8}},
+                                                                  {"float16", {16, 5}},
+                                                                  {"FP8 E4M3", {8, 4}},
+                                                                  {"FP8 E5M2", {8, 5}}};
 
 }  // namespace
 
-Widths probe_widths(const CircuitModel& model, const CCall& function, const IntegerTypes& types,
+Widths probe_widths(CircuitModel& model, const CCall& function, const IntegerTypes& types,
                     const ImportRequest& request) {
   const bool is_given = request.reading.bits.has_value();
   const Widths table = request.reading.bits.value_or(Widths{kMaxIntegerBits, kMaxIntegerBits});
@@ -127,14 +133,24 @@ Widths probe_widths(const CircuitModel& model, const CCall& function, const Inte
     return reach.has_wide_results && (is_masked || is_made_wide);
   };
   if (is_wider(&Widths::first) || is_wider(&Widths::second)) {
+    if (!is_given && !reach.has_failed &&
+        std::max(reach.bits.first, reach.bits.second) <= kMaxTabulatedBits) {
+      // A coarse circuit may ignore its top bits, which its name still counts.
+      const bool goes_by_name = is_certain && named <= kMaxTabulatedBits &&
+                                named >= std::max(reach.bits.first, reach.bits.second) &&
+                                std::min(reach.bits.first, reach.bits.second) > kMaxIntegerBits;
+      const Widths whole = goes_by_name ? Widths{named, named} : reach.bits;
+      request.inform(fmt::format("{}: read as --bits {}", model.where, to_string(whole)));
+      return whole;
+    }
     const bool is_unbounded = std::max(reach.bits.first, reach.bits.second) == kAnyWidth;
     const std::string finding = fmt::format(
         "{}: it takes operands of {} bits, so a table of {} holds only a corner of it", model.where,
         is_unbounded ? "25 or more" : to_string(reach.bits), to_string(table));
     if (!is_given)
       reject(
-          "{}. Integer tables have at most 8x8 bits, and --significand takes unsigned circuits of "
-          "up to 12x12 with --bits. If the circuit is meant for 8-bit operands, add --bits 8",
+          "{}. A function is tabulated up to 12x12: give its widths with --bits. A wider circuit "
+          "is imported from its Verilog, VHDL or BLIF",
           finding);
     request.warn(finding + ", whose errors and costs are not the whole circuit's");
   }
@@ -153,17 +169,24 @@ Widths probe_widths(const CircuitModel& model, const CCall& function, const Inte
         model.where, to_string(used));
   request.inform(fmt::format("{}: read as --bits {}{}", model.where, to_string(table),
                              reach.bits == table ? "" : ", though it takes wider operands too"));
+  if (reach.bits != table) model.where += ", assumed to be " + to_string(table);
   return table;
 }
 
-bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request) {
-  for (const FloatFormat& format : kFloatFormats) {
-    if (format.width != width) continue;
-    const auto run = [format, run_words = model.run](std::vector<Operands> pairs) {
+bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request,
+                    const std::optional<NumberFormat>& declared) {
+  std::vector<std::pair<std::string, NumberFormat>> formats(std::begin(kFloatFormats),
+                                                            std::end(kFloatFormats));
+  if (declared) formats = {{declared->name(), *declared}};
+  for (const auto& [name, format] : formats) {
+    if (format.bits != width || format.exponent_bits > 8 || format.fraction_bits() > 23) continue;
+    const auto run = [format = format, run_words = model.run](std::vector<Operands> pairs) {
       for (Operands& pair : pairs)
-        pair = {format.from_float32(pair.first), format.from_float32(pair.second)};
+        pair = {from_float32(pair.first, format), from_float32(pair.second, format)};
       std::vector<int64_t> results = run_words(pairs);
-      for (int64_t& result : results) result = std::bit_cast<int64_t>(format.value_of(result));
+      for (int64_t& result : results)
+        result =
+            std::bit_cast<int64_t>(double{format.value_of(result & ((1LL << format.bits) - 1))});
       return results;
     };
     // With another format's bias, the product is off by a factor of 4/3 or more.
@@ -174,14 +197,17 @@ bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request
       return ratio > 0.8 && ratio < 1.6;
     };
     if (!is_near(0, 1) || !is_near(1, 4)) continue;
-    if (request.reading.bits.value_or(Widths{}).first > format.fraction_bits)
-      reject("{}: {} has {} bits of fraction, fewer than --bits", model.where, format.name,
-             format.fraction_bits);
-    request.inform(fmt::format("{}: its operands are read as {}", model.where, format.name));
+    if (request.reading.bits.value_or(Widths{}).first > format.fraction_bits())
+      reject("{}: {} has {} bits of fraction, fewer than --bits", model.where, name,
+             format.fraction_bits());
+    request.inform(fmt::format("{}: its operands are read as {}", model.where, name));
     model.is_float = true;
     model.exponent_bias = format.bias();
     model.bits = request.reading.bits;
     model.run = run;
+    if (model.gates && model.bits)
+      model.gates =
+          std::make_shared<Netlist>(on_fractions(*model.gates, format, model.bits->first));
     return true;
   }
   return false;

@@ -10,15 +10,17 @@ namespace approxnn {
 struct IntegerTypes {
   Widths argument_bits;
   int result_bits;
-  bool takes_negatives;
+  bool is_first_signed, is_second_signed;  // and given negative operands
 };
 
 // The operands' widths. C's types only bound them, so the model is tried on wider operands than the
-// table's; a wider circuit is refused, or with --bits earns a warning.
-Widths probe_widths(const CircuitModel& model, const CCall& function, const IntegerTypes& types,
+// table's; a circuit that shows its widths is read whole up to 12x12. Any other wider one is
+// refused, or with --bits earns a warning.
+Widths probe_widths(CircuitModel& model, const CCall& function, const IntegerTypes& types,
                     const ImportRequest& request);
 
 // If the model multiplies whole floats of `width` bits in a known format, makes it a float model.
-bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request);
+bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request,
+                    const std::optional<NumberFormat>& declared = {});
 
 }  // namespace approxnn

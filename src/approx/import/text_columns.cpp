@@ -24,7 +24,7 @@ OperandColumn read_operands(const std::string& where, const std::vector<Word>& w
   for (size_t i = 0; i < words.size(); ++i) {
     const int64_t value = column.values[i];
     const int bits = std::bit_width<uint64_t>(value < 0 ? ~value : value) + column.has_negatives;
-    if (bits > kMaxTableBits)
+    if (bits > kMaxTabulatedBits)
       reject("{}:{}: the operand {} is wider than any table's; is this line part of the table?",
              where, words[i].line, in_quotes(words[i].text));
     column.bits = std::max(column.bits, bits);
@@ -131,7 +131,8 @@ Names column_names(const Cells& cells, std::string_view text, int first, int sec
 bool holds_exact_products(const std::vector<Word>& words, const OperandColumn& a,
                           const OperandColumn& b) try {
   for (const auto& [radix, values] : values_by_radix("", words, {}))
-    for (const TableKind kind : {TableKind::unsigned_integer, TableKind::signed_integer}) {
+    for (const TableKind kind : {TableKind::unsigned_integer, TableKind::signed_integer,
+                                 TableKind::unsigned_signed, TableKind::signed_unsigned}) {
       const TableFormat format{kind, {a.bits, b.bits}};
       bool is_exact = true;
       for (size_t row = 0; is_exact && row < values.size(); ++row) {
@@ -155,7 +156,7 @@ int find_result(const Cells& cells, const Names& names, int first, int second,
     return static_cast<int>(std::ranges::find(names, name) - names.begin());
   };
   const auto is_named_exact = [](const std::string& name) {
-    return has_any_word(name, "exact accurate ref reference expected golden true correct ideal");
+    return has_any_word(name, kWordsForExact);
   };
   Names fitting = others;
   std::erase_if(fitting, [&](const std::string& name) {
@@ -190,9 +191,6 @@ void read_products(const Cells& all, int first, int second, int result, const Re
       reject("{}:{}: f({}, {}) is {}, with x or z bits; did the testbench wait for the output?",
              dump.where, products[i].line, a.values[i], b.values[i], in_quotes(products[i].text));
   const bool has_negatives = a.has_negatives || b.has_negatives;
-  if (a.has_negatives != b.has_negatives)
-    reject("{}: only one of the operands is ever negative; a table is signed in both or neither",
-           dump.where);
   const TableFormat layout{TableKind::unsigned_integer, {a.bits, b.bits}};
 
   auto listed = values_by_radix(dump.where, products, flags.radix);
@@ -208,7 +206,7 @@ void read_products(const Cells& all, int first, int second, int result, const Re
           products[earlier].text, products[earlier].line);
     earlier = i;
   }
-  const TableFormat shown{has_negatives ? TableKind::signed_integer : layout.kind, layout.bits};
+  const TableFormat shown{integer_kind(a.has_negatives, b.has_negatives), layout.bits};
   for (int i = 0; i < shown.size(); ++i)
     if (source[layout.index_of(shown.first_at(i), shown.second_at(i))] < 0)
       reject("{}: no line gives f({}, {}); {} of the {} pairs of {}-bit operands are missing.{}",
@@ -220,7 +218,7 @@ void read_products(const Cells& all, int first, int second, int result, const Re
     for (const int i : source) dump.values_by_radix[radix].push_back(values[i]);
   dump.shape = layout.bits;
   dump.order = has_negatives ? Order::twos : flags.order.value_or(Order::twos);
-  if (has_negatives) dump.declared.kind = TableKind::signed_integer;
+  if (has_negatives) dump.declared.kind = shown.kind;
   if (is_plain_binary(products, source.size())) dump.declared.radix = 2;
 }
 

@@ -6,6 +6,7 @@
 
 #include "approx/import/names.hpp"
 #include "approx/import/text_columns.hpp"
+#include "approx/import/word_tables.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
 
@@ -118,6 +119,10 @@ Reading reading_in_note(const std::string& where, std::string_view text) {
     if (flag == "--kind") reading.kind = parse_kind(value, where);
     if (flag == "--bits") reading.bits = parse_widths(value, where);
     if (flag == "--order") reading.order = parse_order(value, where);
+    if (flag == "--format") {
+      std::ranges::replace(value, '/', ',');
+      reading.words = parse_word_formats(value, where);
+    }
     if (flag == "--radix") reading.radix = parse_number<int>(value);
   }
   return reading;

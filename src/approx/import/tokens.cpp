@@ -26,6 +26,18 @@ size_t length_to_skip(std::string_view text, Language language) {
   const bool is_c = language == Language::c;
   const auto past = [&](const char* end) { return std::min(text.find(end, 2), text.size()) + 2; };
   if (std::isspace(static_cast<unsigned char>(text[0]))) return 1;
+  if (language == Language::python || language == Language::matlab) {
+    if (text.starts_with("%{") && language == Language::matlab) return past("%}");
+    for (const char* quotes : {"\"\"\"", "'''"})
+      if (text.starts_with(quotes) && language == Language::python) return past(quotes) + 1;
+    if (text[0] == '#' ||
+        (language == Language::matlab && (text[0] == '%' || text.starts_with("..."))))
+      return std::min(text.find_first_of("\r\n"), text.size());
+    // MATLAB's ' may transpose, which then hides only the rest of its line.
+    return text[0] == '"' || text[0] == '\'' ? length_up_to(text, text[0]) : 0;
+  }
+  if (language == Language::vhdl && text.starts_with("--"))
+    return std::min(text.find_first_of("\r\n"), text.size());
   if (text.starts_with("/*")) return past("*/");
   if (text.starts_with("//") || text[0] == (is_c ? '#' : '`')) return length_up_to(text, '\n');
   if (text[0] == '"' || (is_c && text[0] == '\'')) return length_up_to(text, text[0]);

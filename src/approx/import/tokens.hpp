@@ -1,4 +1,4 @@
-// Just enough of C's and Verilog's grammar to find names. The compiler judges the rest.
+// Just enough of each language's grammar to find names. The compiler judges the rest.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace approxnn {
 
-enum class Language : uint8_t { c, verilog };
+enum class Language : uint8_t { c, verilog, vhdl, python, matlab };
 
 using Tokens = std::span<const std::string_view>;
 

@@ -19,13 +19,17 @@ std::string as_argument(const std::string& file) {
   return file.find_first_of("-+@") == 0 ? "./" + file : file;
 }
 
+std::vector<Path> include_folders(const ImportRequest& request) {
+  std::vector<Path> folders;
+  folders.reserve(request.includes.size() + request.files.size());
+  for (const std::string& folder : request.includes) folders.push_back(Path(".") / folder);
+  for (const std::string& file : request.files) folders.push_back((Path(".") / file).parent_path());
+  return folders;
+}
+
 std::vector<std::string> preprocessor_flags(const ImportRequest& request) {
   std::vector<std::string> flags;
-  flags.reserve(request.includes.size() + request.files.size() + request.defines.size());
-  for (const std::string& folder : request.includes)
-    flags.push_back("-I" + (Path(".") / folder).string());
-  for (const std::string& file : request.files)
-    flags.push_back("-I" + (Path(".") / file).parent_path().string());
+  for (const Path& folder : include_folders(request)) flags.push_back("-I" + folder.string());
   for (const std::string& definition : request.defines) {
     if (definition.empty()) reject("--define: give NAME or NAME=VALUE");
     flags.push_back("-D" + definition);
@@ -33,14 +37,22 @@ std::vector<std::string> preprocessor_flags(const ImportRequest& request) {
   return flags;
 }
 
-std::map<std::string, int> tied_values(const ImportRequest& request, const std::string& where,
-                                       const std::vector<std::string>& inputs) {
-  std::map<std::string, int> values;
+void replace_all(std::string& text, std::string_view old, std::string_view with) {
+  for (size_t at = 0; (at = text.find(old, at)) != text.npos; at += with.size())
+    text.replace(at, old.size(), with);
+}
+
+std::map<std::string, int64_t> tied_values(const ImportRequest& request, const std::string& where,
+                                           const std::vector<std::string>& inputs) {
+  std::map<std::string, int64_t> values;
   for (const std::string& tie : request.ties) {
     const std::string name = tie.substr(0, tie.find('='));
-    const auto value = parse_number<int>(tie.substr(std::min(name.size() + 1, tie.size())));
+    const std::string digits = lower_case(tie.substr(std::min(name.size() + 1, tie.size())));
+    const int radix = digits.starts_with("0x") ? 16 : digits.starts_with("0b") ? 2 : 10;
+    const auto value = parse_number<int64_t>(digits.substr(radix == 10 ? 0 : 2), radix);
     if (!value || !values.emplace(name, *value).second)
-      reject("--tie: found {}; write NAME=VALUE once for each input, in decimal", in_quotes(tie));
+      reject("--tie: found {}; write NAME=VALUE once for each input, as in 5, 0x5 or 0b101",
+             in_quotes(tie));
     if (std::ranges::count(inputs, name) == 0)
       reject("{}: --tie names {}, which is no input; {}", where, in_quotes(name),
              suggest(name, inputs));
@@ -59,6 +71,11 @@ bool second_comes_first(const ImportRequest& request, const std::string& where,
                     "chooses the other",
                     where, first, second));
   return !request.first.empty() && request.first == second;
+}
+
+void require_tool(const std::string& program, const std::string& package, const std::string& file) {
+  if (!is_installed(program))
+    reject("{}: reading it needs the program {}; install the package {}", file, program, package);
 }
 
 double time_limit(const ImportRequest& request) { return request.time_limit.value_or(30); }

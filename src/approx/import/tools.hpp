@@ -1,4 +1,4 @@
-// What running a compiler and running a simulator have in common.
+// What running compilers, simulators and interpreters has in common.
 #pragma once
 
 #include <algorithm>
@@ -16,12 +16,17 @@ std::string read_source(const std::string& file);
 // A file's name as an argument that no tool takes for a flag.
 std::string as_argument(const std::string& file);
 
-// -I for the sources' folders and for --include, and -D for --define.
+// Those of --include, and then the sources' own.
+std::vector<Path> include_folders(const ImportRequest& request);
+
+// -I for those, and -D for --define.
 std::vector<std::string> preprocessor_flags(const ImportRequest& request);
 
 inline void append(std::vector<std::string>& command, const std::vector<std::string>& more) {
   command.insert(command.end(), more.begin(), more.end());
 }
+
+void replace_all(std::string& text, std::string_view old, std::string_view with);
 
 template <class Named>
 std::vector<std::string> names_of(const std::vector<Named>& things) {
@@ -31,12 +36,15 @@ std::vector<std::string> names_of(const std::vector<Named>& things) {
 }
 
 // What --tie gives, by the name of the input. Throws if it names none of `inputs`.
-std::map<std::string, int> tied_values(const ImportRequest& request, const std::string& where,
-                                       const std::vector<std::string>& inputs);
+std::map<std::string, int64_t> tied_values(const ImportRequest& request, const std::string& where,
+                                           const std::vector<std::string>& inputs);
 
 // True if --first names `second`. Throws if it names neither.
 bool second_comes_first(const ImportRequest& request, const std::string& where,
                         const std::string& first, const std::string& second);
+
+// Throws if `program`, which `file` needs, is not installed, and names its package.
+void require_tool(const std::string& program, const std::string& package, const std::string& file);
 
 // The seconds that each step may take.
 double time_limit(const ImportRequest& request);

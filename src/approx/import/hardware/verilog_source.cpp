@@ -1,10 +1,11 @@
-#include "approx/import/verilog_source.hpp"
+#include "approx/import/hardware/verilog_source.hpp"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "approx/import/tokens.hpp"
+#include "approx/import/tools.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -91,6 +92,10 @@ std::vector<Tokens> buses_used_bit_by_bit(Tokens tokens) {
 
 }  // namespace
 
+bool VerilogModule::has_only_bits() const {
+  return std::ranges::none_of(ports, &VerilogPort::is_vector);
+}
+
 std::vector<VerilogPort> VerilogModule::ports_with(bool is_input) const {
   std::vector<VerilogPort> chosen = ports;
   std::erase_if(chosen, [&](const VerilogPort& port) { return port.is_input != is_input; });
@@ -112,6 +117,88 @@ std::vector<VerilogModule> find_verilog_modules(std::string_view text) {
   }
   for (VerilogModule& unit : units) unit.is_used = used.contains(unit.name);
   return units;
+}
+
+VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& request) {
+  const std::string files = join(request.files);
+  if (units.empty()) reject("{}: found no module", files);
+  if (!request.top.empty()) {
+    const auto named = std::ranges::find(units, request.top, &VerilogModule::name);
+    if (named != units.end()) return *named;
+    reject("{}: there is no module {}; {}", files, in_quotes(request.top),
+           suggest(request.top, names_of(units)));
+  }
+  std::erase_if(units,
+                [](const VerilogModule& unit) { return unit.is_used || unit.ports.empty(); });
+  // A library's unused cells have ports of one bit, and fewer outputs than a netlist with such
+  // ports.
+  const auto has_few_bits = [](const VerilogModule& unit) {
+    return unit.has_only_bits() && unit.ports_with(false).size() < 4;
+  };
+  if (!std::ranges::all_of(units, &VerilogModule::has_only_bits))
+    std::erase_if(units, std::mem_fn(&VerilogModule::has_only_bits));
+  if (!std::ranges::all_of(units, has_few_bits)) std::erase_if(units, has_few_bits);
+  if (units.empty()) reject("{}: found no top module with ports; name one with --top", files);
+  if (units.size() > 1)
+    reject("{}: several modules could be the multiplier; choose with --top, and {}", files,
+           suggest("", names_of(units)));
+  return units[0];
+}
+
+std::string file_defining(const std::string& top, const ImportRequest& request) {
+  for (const std::string& file : request.files)
+    if (std::ranges::count(find_verilog_modules(read_source(file)), top, &VerilogModule::name) > 0)
+      return file;
+  return request.files[0];
+}
+
+std::string escaped(const std::string& name) { return name.starts_with('\\') ? name : '\\' + name; }
+
+std::string parameter_list(const ImportRequest& request) {
+  std::vector<std::string> settings;
+  for (const std::string& setting : request.parameters) {
+    const size_t sign = setting.find('=');
+    if (sign == setting.npos || sign == 0 || sign + 1 == setting.size())
+      reject("--parameter: found {}; write NAME=VALUE", in_quotes(setting));
+    settings.push_back(fmt::format(".{}({})", setting.substr(0, sign), setting.substr(sign + 1)));
+  }
+  return settings.empty() ? "" : "#(" + join(settings) + ")";
+}
+
+std::string synthesisable_part(std::string_view text, const std::string& top) {
+  const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
+  std::string kept(text);
+  // Directives stay, since they count the lines of included files.
+  const auto blank = [&](Tokens part) {
+    bool in_directive = false;
+    for (const char* at = part[0].data(); at < part.back().data() + part.back().size(); ++at) {
+      in_directive = *at == '`' || (in_directive && *at != '\n');
+      if (!in_directive && *at != '\n') kept[at - text.data()] = ' ';
+    }
+  };
+  std::multimap<std::string_view, Tokens> unused;
+  for (auto at = tokens.begin(); at != tokens.end(); ++at) {
+    if (*at != "module" && *at != "primitive" && *at != "specify") continue;
+    const auto end = std::find(at, tokens.end(), "end" + std::string(*at));
+    if (end == tokens.end()) continue;
+    if (*at == "module")
+      unused.emplace(at[1], Tokens(at, end + 1));
+    else
+      blank({at, end + 1});
+  }
+  if (top.empty()) return kept;
+  for (std::vector<std::string_view> wanted = {top}; !wanted.empty();) {
+    const auto [first, end] = unused.equal_range(wanted.back());
+    wanted.pop_back();
+    for (auto each = first; each != end; ++each)
+      if (each != first && std::ranges::equal(each->second, first->second))
+        blank(each->second);  // a file that is both listed and included
+      else
+        wanted.insert(wanted.end(), each->second.begin(), each->second.end());
+    unused.erase(first, end);
+  }
+  for (const auto& [name, part] : unused) blank(part);
+  return kept;
 }
 
 bool may_drive_z(std::string_view text) {

@@ -1,9 +1,12 @@
-// The modules of preprocessed Verilog, and their ports. Widths are left to the simulator.
+// The modules of preprocessed Verilog, so that the top one can be chosen before a tool reads them.
+// Their ports are for the simulators; Yosys reads its own.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "approx/import/import.hpp"
 
 namespace approxnn {
 
@@ -17,11 +20,28 @@ struct VerilogModule {
   std::vector<VerilogPort> ports;  // in the order of the port list
   bool is_used = false;            // by a module with ports, so a testbench doesn't count
 
+  bool has_only_bits() const;
   // The inputs, or all the other ports.
   std::vector<VerilogPort> ports_with(bool is_input) const;
 };
 
 std::vector<VerilogModule> find_verilog_modules(std::string_view text);
+
+// The one that --top names, or else the one that no other uses.
+VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& request);
+
+// The first of the request's files that defines the module.
+std::string file_defining(const std::string& top, const ImportRequest& request);
+
+// A name in an older Verilog may be a keyword in a newer one. A space must follow it.
+std::string escaped(const std::string& name);
+
+// Such as "#(.N(8))", from --parameter.
+std::string parameter_list(const ImportRequest& request);
+
+// Blanks out primitives, specify blocks and, unless `top` is empty, the modules that it doesn't
+// use.
+std::string synthesisable_part(std::string_view text, const std::string& top);
 
 // True if there is a tri-state gate, or a z in a number that is no casez pattern.
 bool may_drive_z(std::string_view text);

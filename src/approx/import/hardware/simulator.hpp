@@ -3,15 +3,15 @@
 
 #include <map>
 
+#include "approx/import/hardware/verilog_source.hpp"
 #include "approx/import/model.hpp"
-#include "approx/import/verilog_source.hpp"
 
 namespace approxnn {
 
 struct Connections {
   std::string top;
   VerilogPort first, second, result;
-  std::map<std::string, int> ties;
+  std::map<std::string, int64_t> ties;
 };
 
 class Simulator {

@@ -1,4 +1,4 @@
-#include "approx/import/simulator.hpp"
+#include "approx/import/hardware/simulator.hpp"
 
 #include <sstream>
 
@@ -40,20 +40,6 @@ timing_on -file "*approxnn_testbench.sv"
 // Verilator builds its whole run-time library first.
 constexpr double kVerilatorBuildSeconds = 300;
 
-// A name in an older Verilog may be a keyword in the testbench's.
-std::string escaped(const std::string& name) { return name.starts_with('\\') ? name : '\\' + name; }
-
-std::string parameter_list(const ImportRequest& request) {
-  std::vector<std::string> settings;
-  for (const std::string& setting : request.parameters) {
-    const size_t sign = setting.find('=');
-    if (sign == setting.npos || sign == 0 || sign + 1 == setting.size())
-      reject("--parameter: found {}; write NAME=VALUE", in_quotes(setting));
-    settings.push_back(fmt::format(".{}({})", setting.substr(0, sign), setting.substr(sign + 1)));
-  }
-  return settings.empty() ? "" : "#(" + join(settings) + ")";
-}
-
 // Icarus remarks on the testbench's operands being wider than the ports, which is as intended.
 std::string without_width_remarks(const std::string& output) {
   std::istringstream lines(output);
@@ -77,10 +63,8 @@ Simulator::Simulator(const ImportRequest& request, const ScratchFolder& scratch)
     name_ = !is_installed("iverilog") && is_installed("verilator") ? "verilator" : "iverilog";
   if (name_ != "iverilog" && name_ != "verilator")
     reject("--simulator: unknown simulator {}; {}", in_quotes(name_),
-           suggest(name_, {"iverilog", "verilator"}));
-  if (!is_installed(name_))
-    reject("{}: there is no {} to simulate it; install {}", request.files[0], name_,
-           request.simulator.empty() ? "Icarus Verilog or Verilator 5" : "it");
+           suggest(name_, {"yosys", "iverilog", "verilator"}));
+  require_tool(name_, name_, request.files[0]);
   const Path text = scratch / "preprocessed.v";
   check(is_icarus() ? compile({"-E", "-o", text}, request.files)
                     : run_program(command({"-E", "-P"}, request.files), time_limit(request), text));

@@ -1,0 +1,218 @@
+#include "approx/import/hardware/clocking.hpp"
+
+#include <algorithm>
+
+#include "core/message.hpp"
+
+namespace approxnn {
+namespace {
+
+// A result must then stay as it is for as many cycles again.
+constexpr int kMostLatency = 128;
+constexpr int kResetCycles = 4;
+
+// The result before the first clock edge, and after each cycle.
+struct Trace {
+  std::vector<Literals> results;
+  bool is_at_rest = false;  // the state has stopped changing, so the last result stays for good
+};
+
+class Machine {
+ public:
+  Machine(const Design& design, const Wiring& wiring, Logic& logic)
+      : design_(design), wiring_(wiring), logic_(logic), unknowns_(design.net_count, kUnset) {}
+
+  // Powers up and resets first.
+  Trace run_afresh(bool inverted_operands = false) {
+    state_.clear();
+    // With no clock, only a latch holds a value, which is that of unknown earlier operands.
+    for (const Cell& delay : design_.delays)
+      state_.push_back(delay.initial && wiring_.has(Control::Role::clock) ? *delay.initial
+                                                                          : unknown(delay.output));
+    is_inverted_ = inverted_operands;
+    if (wiring_.has(Control::Role::clock) && wiring_.has(Control::Role::reset)) {
+      step(Control::Role::reset, false);
+      for (int cycle = 0; cycle < kResetCycles; ++cycle) run_cycle(Control::Role::reset);
+    }
+    return run_on(inverted_operands);
+  }
+
+  // Holds the operands until nothing changes.
+  Trace run_on(bool inverted_operands = false) {
+    is_inverted_ = inverted_operands;
+    Trace trace{{step(Control::Role::start, false)}, !wiring_.has(Control::Role::clock)};
+    for (int cycle = 0; !trace.is_at_rest && cycle < 2 * kMostLatency; ++cycle) {
+      if (cycle == 1) step(Control::Role::enable, false);
+      const Literals before = state_;
+      trace.results.push_back(run_cycle(cycle == 0 ? Control::Role::start : Control::Role::enable));
+      trace.is_at_rest = cycle > 0 && state_ == before;
+    }
+    return trace;
+  }
+
+ private:
+  static constexpr Literal kUnset = -1;
+
+  Literal unknown(Net net) {
+    if (unknowns_[net] == kUnset) unknowns_[net] = logic_.new_unknown();
+    return unknowns_[net];
+  }
+
+  Literals run_cycle(Control::Role active) {
+    step(active, true);
+    return step(active, false);
+  }
+
+  // The controls with the role `active` are at their active level, as enables always are.
+  Literals step(Control::Role active, bool clock) {
+    Literals values(design_.net_count, kUnset);
+    values[0] = 0;
+    values[1] = 1;
+    for (const auto& [net, level] : wiring_.tied) values[net] = level;
+    for (const auto& [port, role, level] : wiring_.controls)
+      values[port.nets[0]] = role == Control::Role::clock
+                                 ? clock
+                                 : level == (role == active || role == Control::Role::enable);
+    int bit = 0;
+    for (const PortGroup* operand : {&wiring_.first, &wiring_.second})
+      for (const Net net : operand->nets()) values[net] = logic_.operand(bit++) ^ is_inverted_;
+    for (size_t i = 0; i < state_.size(); ++i) values[design_.delays[i].output] = state_[i];
+
+    const auto at = [&](Net net) { return values[net] == kUnset ? unknown(net) : values[net]; };
+    for (const Cell& gate : design_.gates) {
+      const Literal a = at(gate.inputs[0]), b = at(gate.inputs[1]), c = at(gate.inputs[2]);
+      values[gate.output] = output_of(gate, a, b, c);
+    }
+    for (size_t i = 0; i < state_.size(); ++i) state_[i] = at(design_.delays[i].inputs[0]);
+    Literals result;
+    for (const Net net : wiring_.result.nets()) result.push_back(at(net));
+    return result;
+  }
+
+  Literal output_of(const Cell& gate, Literal a, Literal b, Literal c) {
+    switch (gate.type) {
+      case Cell::Type::inverse:
+        return a ^ 1;
+      case Cell::Type::both:
+        return logic_.both(a, b);
+      case Cell::Type::either:
+        return logic_.either(a, b);
+      case Cell::Type::differ:
+        return logic_.differ(a, b);
+      case Cell::Type::same:
+        return logic_.differ(a, b) ^ 1;
+      case Cell::Type::choice:
+        return logic_.choose(c, a, b);
+      case Cell::Type::contest: {
+        const Literal clash = logic_.both(logic_.differ(a, b), unknown(gate.output));
+        return logic_.either(clash, logic_.both(a, b));
+      }
+      default:
+        return a;
+    }
+  }
+
+  const Design& design_;
+  const Wiring& wiring_;
+  Logic& logic_;
+  Literals unknowns_, state_;
+  bool is_inverted_ = false;
+};
+
+// How many of the results come before those that agree with the last, for the trial operands.
+int results_before_last_change(const Logic& logic, const std::vector<Literals>& results) {
+  const size_t width = results[0].size();
+  Literals all;
+  for (const Literals& result : results) all.insert(all.end(), result.begin(), result.end());
+  size_t changing = 0;
+  logic.evaluate(all, trial_pairs(logic.bits()), [&](size_t, const std::vector<Lanes>& lanes) {
+    for (size_t i = changing * width; i < all.size(); ++i)
+      if (lanes[i] != lanes[all.size() - width + i % width]) changing = i / width + 1;
+  });
+  return static_cast<int>(changing);
+}
+
+bool are_alike(const Logic& logic, const Literals& one, const Literals& other) {
+  return one == other || results_before_last_change(logic, {one, other}) == 0;
+}
+
+// At the wrong level a control shuts the operands out. One that changes the result is a mode.
+void try_levels(Machine& machine, Wiring& wiring, const Logic& logic, const std::string& where) {
+  Literals result = machine.run_afresh().results.back();
+  for (auto& [port, role, level] : wiring.controls) {
+    const bool is_alive = logic.reads_operands(result);
+    const bool could_be_mode = role == Control::Role::enable || !wiring.has(Control::Role::clock);
+    if (role == Control::Role::clock || (is_alive && !could_be_mode)) continue;
+    level = !level;
+    const Literals other = machine.run_afresh().results.back();
+    level = !level;
+    if (!logic.reads_operands(other)) continue;
+    if (!is_alive) {
+      level = !level;
+      result = other;
+    } else if (!are_alike(logic, result, other)) {
+      reject("{}: its input {} changes the result; hold it with --tie PORT=VALUE", where,
+             in_quotes(port.name));
+    }
+  }
+}
+
+std::string described(const Wiring& wiring) {
+  constexpr const char* kRoles[] = {"clock", "reset", "start", "enable"};
+  std::vector<std::string> parts;
+  parts.reserve(wiring.controls.size());
+  for (const auto& [port, role, level] : wiring.controls)
+    parts.push_back(fmt::format("{} {}{}", kRoles[static_cast<int>(role)], port.name,
+                                level ? "" : " (active low)"));
+  return join(parts);
+}
+
+}  // namespace
+
+SettledResult settle(const Design& design, Wiring& wiring, const std::string& where,
+                     const ImportRequest& request) {
+  SettledResult settled{Logic({wiring.first.width(), wiring.second.width()})};
+  const Logic& logic = settled.logic;
+  Machine machine(design, wiring, settled.logic);
+  if (!wiring.controls.empty()) try_levels(machine, wiring, logic, where);
+  Trace trace = machine.run_afresh();
+  if (!wiring.has(Control::Role::clock)) {
+    if (!wiring.controls.empty()) request.inform(where + ": " + described(wiring));
+    settled.bits = trace.results[0];
+    return settled;
+  }
+
+  const auto latency_of = [&](const Trace& one) {
+    const int latency = results_before_last_change(logic, one.results);
+    if (latency > kMostLatency && !one.is_at_rest)
+      reject(
+          "{}: its result never settles; with the operands held, it still changes after {} clock "
+          "cycles ({}). If it accumulates, choose the multiplier inside it with --top",
+          where, kMostLatency, described(wiring));
+    return latency;
+  };
+  settled.latency = latency_of(trace);
+  // Where only the trial operands show that it has settled, others get as long again.
+  settled.bits = trace.is_at_rest ? trace.results.back() : trace.results[2 * settled.latency];
+  if (!logic.reads_operands(settled.bits))
+    reject(
+        "{}: its result settles at a value that doesn't depend on the operands ({}); hold a "
+        "control at the level that it needs with --tie PORT=VALUE",
+        where, described(wiring));
+
+  // In use, one pair follows another with no reset, unless the reset is what takes the operands.
+  const Literals earlier = machine.run_afresh(true).results.back();
+  const Trace following = machine.run_on();
+  if (are_alike(logic, following.results.back(), trace.results.back()))
+    settled.latency = latency_of(following);
+  else if (!wiring.has(Control::Role::reset) ||
+           !are_alike(logic, following.results.back(), earlier))
+    reject(
+        "{}: its result depends on earlier operands, and no table stands for such a circuit ({})",
+        where, described(wiring));
+  request.inform(fmt::format("{}: {}; latency {} cycle{}", where, described(wiring),
+                             settled.latency, settled.latency == 1 ? "" : "s"));
+  return settled;
+}
+
+}  // namespace approxnn

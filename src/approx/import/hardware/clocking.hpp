@@ -1,0 +1,21 @@
+// Runs a design through its reset and its clock cycles for all operands at once, as logic over
+// their bits. What comes out is the combinational circuit that it amounts to.
+#pragma once
+
+#include "approx/import/hardware/logic.hpp"
+#include "approx/import/hardware/wiring.hpp"
+
+namespace approxnn {
+
+struct SettledResult {
+  Logic logic;
+  Literals bits;
+  int latency = 0;  // in clock cycles
+};
+
+// Corrects the controls' active levels where their names mislead. Refuses a design whose result
+// never settles, or depends on earlier operands.
+SettledResult settle(const Design& design, Wiring& wiring, const std::string& where,
+                     const ImportRequest& request);
+
+}  // namespace approxnn

@@ -1,0 +1,152 @@
+#include "approx/import/hardware/models.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "approx/import/formats.hpp"
+#include "approx/import/hardware/clocking.hpp"
+#include "approx/import/hardware/yosys.hpp"
+#include "approx/import/probes.hpp"
+#include "approx/import/tools.hpp"
+#include "core/message.hpp"
+
+namespace approxnn {
+namespace {
+
+struct SettledDesign {
+  std::string file, where;
+  Wiring wiring;
+  SettledResult result;
+  bool has_latches;
+};
+
+SettledDesign settled_design(const ImportRequest& request) {
+  const ScratchFolder scratch;
+  const YosysDesign read = read_with_yosys(request, scratch);
+  Wiring wiring =
+      choose_wiring(read.design, fmt::format("{}: module {}", read.file, read.top), request);
+  const std::string where = fmt::format("{}: {} (first {}, second {})", read.file, read.top,
+                                        wiring.first.name, wiring.second.name);
+  SettledResult result = settle(read.design, wiring, where, request);
+  const bool has_latches = !read.design.delays.empty() && !wiring.has(Control::Role::clock);
+  return {read.file, where, std::move(wiring), std::move(result), has_latches};
+}
+
+// `design` must outlive it.
+CircuitModel gate_model(const SettledDesign& design, const ImportRequest& request) {
+  const auto& [first, second, product, controls, tied] = design.wiring;
+  const SettledResult& settled = design.result;
+  const PortTypes ports{settled.logic.bits(), product.width(), first.is_signed(),
+                        second.is_signed(), first.format};
+  if (first.format != second.format)
+    reject("{}: its operands' exponents or fractions differ in width", design.where);
+  CircuitModel model{.where = design.where, .file = design.file};
+  model.has_sign_ports = first.has_sign_port && !first.format;
+  model.run = [&design, &settled, ports](const std::vector<Operands>& pairs) {
+    std::vector<int64_t> results(pairs.size() + 64);
+    settled.logic.evaluate(settled.bits, pairs, [&](size_t start, const std::vector<Lanes>& bits) {
+      uint64_t unknown = 0;
+      for (size_t bit = 0; bit < bits.size(); ++bit) {
+        unknown |= bits[bit].unknown;
+        for (int lane = 0; lane < 64; ++lane)
+          results[start + lane] |= static_cast<int64_t>((bits[bit].value >> lane & 1) << bit);
+      }
+      if (unknown != 0)
+        throw NotSynthesisable(fmt::format(
+            "{} has x or z bits; {}",
+            call_with(design.where, pairs[start + std::countr_zero(unknown)], ports),
+            design.has_latches
+                ? "a table needs a circuit with no latch, and with a --clock for any flip-flop"
+                : "is a wire undriven or driven twice, a register never reset, or a case "
+                  "missing?"));
+    });
+    results.resize(pairs.size());
+    return results;
+  };
+  model.gates = std::make_shared<Netlist>(settled.logic.netlist(settled.bits));
+  model.may_be_unknown = settled.logic.reads_unknowns(settled.bits);
+  read_port_types(model, ports, request);
+  return model;
+}
+
+}  // namespace
+
+std::string call_with(const std::string& where, Operands pair, const PortTypes& ports) {
+  // As the user would write it: in decimal with its sign, or a float's bits in hexadecimal.
+  const auto shown = [](uint32_t operand, int bits, bool is_signed) {
+    if (bits > kMaxTabulatedBits) return fmt::format("'h{:x}", operand);
+    return std::to_string(is_signed ? sign_extended(operand, bits) : operand);
+  };
+  return fmt::format("{}: f({}, {})", where,
+                     shown(pair.first, ports.bits.first, ports.is_first_signed),
+                     shown(pair.second, ports.bits.second, ports.is_second_signed));
+}
+
+void read_port_types(CircuitModel& model, const PortTypes& ports, const ImportRequest& request) {
+  const Widths bits = ports.bits;
+  model.bits = bits;
+  model.result_bits = ports.result_bits;
+  model.kind = request.reading.kind.value_or(
+      ports.format ? TableKind::mantissa
+                   : integer_kind(ports.is_first_signed, ports.is_second_signed));
+  const bool is_mantissa = model.kind == TableKind::mantissa;
+  const bool has_equal_ports = bits == Widths{ports.result_bits, ports.result_bits};
+  const bool has_floats = is_mantissa && has_equal_ports && (bits.first >= 8 || ports.format);
+  if (has_equal_ports && !is_mantissa && bits.first > kMaxTabulatedBits && !request.shift)
+    reject(
+        "{0}: its result is no wider than its operands. If its ports are floats, add --kind "
+        "mantissa; if it keeps the upper half of the product, add --shift {1}",
+        model.where, bits.first);
+  if (!has_floats && request.reading.bits.value_or(bits) != bits)
+    reject("{}: its inputs have {} bits, unlike --bits; leave that out, or set a --parameter{}",
+           model.where, to_string(bits),
+           is_mantissa ? ". For a mantissa table from an unsigned circuit, give only --significand"
+                       : "");
+  if (is_mantissa && ports.format && !has_floats)
+    reject("{}: its result is not in its operands' format, {}", model.where, ports.format->name());
+  if (has_floats && !read_as_floats(model, bits.first, request, ports.format))
+    reject(
+        "{}: 1 x 1 and 2 x 2 come out wrong in every float format that is read: {}. A circuit of "
+        "fractions has one more result bit, the carry",
+        model.where,
+        ports.format ? ports.format->name() : "float32, float16, bfloat16, E4M3 and E5M2");
+}
+
+Table with_hardware_model(const ImportRequest& request,
+                          const std::function<Table(const CircuitModel&)>& use) {
+  const auto simulate = [&] {
+    const ScratchFolder scratch;
+    return use(simulated_model(request, scratch));
+  };
+  const bool is_verilog = std::ranges::all_of(request.files, [](const std::string& file) {
+    return format_of(file) == FileFormat::verilog;
+  });
+  const bool needs_yosys = !is_verilog || lower_case(request.simulator) == "yosys" ||
+                           !request.clock.empty() || !request.reset.empty() ||
+                           !request.second.empty();
+  if (!request.simulator.empty() && lower_case(request.simulator) != "yosys") {
+    if (needs_yosys)
+      reject("{}: only Yosys reads VHDL, BLIF, cell libraries, clocks and split operands",
+             request.files[0]);
+    return simulate();
+  }
+  bool can_simulate = !needs_yosys && (is_installed("iverilog") || is_installed("verilator"));
+  std::string obstacle =
+      "Yosys, which reads clocked designs, split ports and Xilinx's primitives, is not installed; "
+      "its package is yosys";
+  if (is_installed("yosys") || !can_simulate) try {
+      const SettledDesign design = settled_design(request);
+      can_simulate &= design.wiring.is_plain();
+      return use(gate_model(design, request));
+    } catch (const NotSynthesisable& error) {
+      if (!can_simulate) throw;
+      obstacle = error.what();
+    }
+  try {
+    return simulate();
+  } catch (const InputError& error) {
+    reject("{}\n{}", error.what(), obstacle);
+  }
+}
+
+}  // namespace approxnn

@@ -1,0 +1,162 @@
+#include "approx/import/hardware/yosys.hpp"
+
+#include <algorithm>
+
+#include "approx/import/formats.hpp"
+#include "approx/import/hardware/blif.hpp"
+#include "approx/import/hardware/verilog_source.hpp"
+#include "approx/import/hardware/vhdl.hpp"
+#include "approx/import/tools.hpp"
+#include "core/message.hpp"
+
+namespace approxnn {
+namespace {
+
+// Nothing is optimised: that would take x for any value, and merge two drivers of one net.
+constexpr const char* kToGates = R"(read_verilog -defer -nooverwrite +/xilinx/cells_sim.v
+read_verilog -sv -nopp {}
+hierarchy -check -top approxnn_holder
+delete approxnn_holder
+hierarchy -auto-top
+proc -noopt
+flatten -wb
+hierarchy -auto-top -purge_lib
+memory_collect
+memory_map
+opt_expr t:$pow
+clk2fflogic
+techmap
+write_rtlil {}
+)";
+
+class YosysReader {
+ public:
+  YosysReader(const ImportRequest& request, const ScratchFolder& scratch)
+      : request_(request), scratch_(scratch) {}
+
+  YosysDesign read() && {
+    std::vector<std::string> verilog, vhdl;
+    for (const std::string& file : request_.files) {
+      const std::string text = read_source(file);
+      const FileFormat format = format_of(file);
+      if (format == FileFormat::vhdl)
+        vhdl.push_back(file);
+      else if (format == FileFormat::blif)
+        add_blif(file, text);
+      else if (format == FileFormat::liberty)
+        script_ += fmt::format("read_liberty -ignore_miss_func {}\n", copy(file, text));
+      else
+        verilog.push_back(
+            copy(file, format == FileFormat::genlib ? genlib_as_verilog(file, text) : text));
+    }
+    if (!vhdl.empty()) {
+      const SynthesisedVhdl made = synthesise_vhdl(vhdl, request_, scratch_);
+      found_ = {made.top, made.file};
+      script_ +=
+          fmt::format("read_verilog -nopp -defer {}\n", copy("GHDL's netlist", made.verilog));
+    }
+    if (!verilog.empty() || found_.top.empty()) add_verilog(preprocessed(verilog));
+
+    const Path holder = scratch_.write(
+        "holder.v", fmt::format("module approxnn_holder; {} {} circuit(); endmodule\n",
+                                escaped(found_.top), vhdl.empty() ? parameter_list(request_) : ""));
+    const Path gates = scratch_ / "gates.il";
+    check(run(script_ + fmt::format(kToGates, holder.string(), gates.string())));
+    found_.design = read_rtlil(found_.file, read_file(gates, kMaxDataBytes));
+    std::ranges::stable_sort(found_.design.ports, {}, [&](const Port& port) {
+      return std::ranges::find(port_order_, port.name) - port_order_.begin();
+    });
+    for (Port& port : found_.design.ports) replace_all(port.name, kKeywordSuffix, "");
+    return std::move(found_);
+  }
+
+ private:
+  std::string copy(const std::string& file, const std::string& text) {
+    copies_.emplace_back(fmt::format("approxnn_source{}.txt", copies_.size()), file);
+    return scratch_.write(copies_.back().first, text);
+  }
+
+  void add_blif(const std::string& file, const std::string& text) {
+    const Blif blif = read_blif(file, text, found_.top.empty() ? request_.top : "");
+    script_ += fmt::format("read_blif -sop {}\n", copy(file, blif.text));
+    if (!found_.top.empty()) return;
+    found_ = {blif.model, file};
+    port_order_ = blif.ports;  // Yosys sorts them by name
+  }
+
+  std::string preprocessed(const std::vector<std::string>& files) const {
+    std::string all = "? \n";  // a syntax error, which ends the run once the text is in the log
+    for (std::string definition : request_.defines) {
+      const size_t sign = definition.find('=');
+      if (definition.empty()) reject("--define: give NAME or NAME=VALUE");
+      all += "`define " + (sign == all.npos ? definition + " 1" : definition.replace(sign, 1, " "));
+      all += '\n';
+    }
+    for (const std::string& file : files) all += fmt::format("`include \"{}\"\n", file);
+    std::string flags;
+    for (const Path& folder : include_folders(request_)) {
+      const Path link = scratch_ / fmt::format("include{}", flags.size());
+      std::filesystem::create_directory_symlink(std::filesystem::absolute(folder), link);
+      flags += " -I" + link.string();
+    }
+    const ProgramResult result =
+        run(fmt::format("read_verilog -ppdump{} {}", flags, scratch_.write("all.v", all).string()));
+    const std::string log = read_source(scratch_ / "yosys.log");
+    const size_t start = log.find("\n? "), end = log.rfind("-- END OF DUMP --");
+    if (start == log.npos || end == log.npos) check(result);
+    std::string text = "`file_push \"all.v\"\n" + log.substr(start + 3, end - start - 3);
+    replace_all(text, (scratch_ / "approxnn_source").string(), "approxnn_source");
+    return text;
+  }
+
+  // Yosys stops at any module that it can't parse, such as a testbench, so it gets only those that
+  // the top one needs.
+  void add_verilog(const std::string& text) {
+    const bool holds_top = found_.top.empty();
+    if (holds_top) {
+      const std::vector<VerilogModule> units = find_verilog_modules(text);
+      if (units.empty()) throw NotSynthesisable(join(request_.files) + ": found no module");
+      found_.top = choose_top(units, request_).name;
+      found_.file = file_defining(found_.top, request_);
+    }
+    const Path file =
+        scratch_.write("design.v", synthesisable_part(text, holds_top ? found_.top : ""));
+    // A .v file may use SystemVerilog, or may use its keywords as names.
+    const std::string modern = fmt::format("read_verilog -sv -nopp -defer {}\n", file.string());
+    const std::string classic = fmt::format("read_verilog -nopp -defer {}\n", file.string());
+    script_ += !run(modern).failure.empty() && run(classic).failure.empty() ? classic : modern;
+  }
+
+  ProgramResult run(const std::string& script) const {
+    return run_program({"yosys", "-q", "-q", "-l", scratch_ / "yosys.log", "-s",
+                        scratch_.write("read.ys", script)},
+                       time_limit(request_));
+  }
+
+  void check(ProgramResult result) const try {
+    replace_all(result.output, (scratch_ / "").string(), "");
+    for (const auto& [ours, theirs] : copies_) replace_all(result.output, ours, theirs);
+    require_success(join(request_.files) + ": yosys", result);
+  } catch (const ProgramFailure& failure) {
+    if (result.timed_out) throw;
+    throw NotSynthesisable(failure.what());
+  }
+
+  const ImportRequest& request_;
+  const ScratchFolder& scratch_;
+  YosysDesign found_;
+  std::string script_;
+  std::vector<std::string> port_order_;
+  std::vector<std::pair<std::string, std::string>> copies_;  // our name and the user's
+};
+
+}  // namespace
+
+YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch) {
+  require_tool("yosys", "yosys", request.files[0]);
+  if ((scratch / "").string().find_first_of(" \t\r\n\"#;*?[\\") != std::string::npos)
+    throw NotSynthesisable("Yosys can't work in $TMPDIR, whose name has a space or a mark in it");
+  return YosysReader(request, scratch).read();
+}
+
+}  // namespace approxnn

@@ -1,0 +1,18 @@
+// Reads Verilog, VHDL and BLIF with Yosys. No name of a user's enters a script: files are copied
+// under names of ours, and the top module is named only in Verilog, as an escaped identifier.
+#pragma once
+
+#include "approx/import/hardware/design.hpp"
+#include "approx/import/import.hpp"
+#include "io/process.hpp"
+
+namespace approxnn {
+
+struct YosysDesign {
+  std::string top, file;  // the module, and the user's file that defines it
+  Design design;
+};
+
+YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch);
+
+}  // namespace approxnn

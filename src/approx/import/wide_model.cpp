@@ -1,0 +1,85 @@
+#include "approx/import/wide_model.hpp"
+
+#include <algorithm>
+
+#include "approx/import/dump.hpp"
+#include "core/message.hpp"
+
+namespace approxnn {
+namespace {
+
+// The circuit on its operands' top 8 bits is judged as any 8x8 one is.
+TableKind judged_kind(const CircuitModel& model, Widths bits, const ImportRequest& request) {
+  const Widths top{std::min(bits.first, kMaxIntegerBits), std::min(bits.second, kMaxIntegerBits)};
+  const int first_lost = bits.first - top.first, second_lost = bits.second - top.second;
+  std::vector<Operands> pairs = all_pairs(top);
+  for (auto& [first, second] : pairs) first <<= first_lost, second <<= second_lost;
+  const int shift = request.shift.value_or(0), kept = top.first + top.second;
+  Dump dump{model.where + ", on its operands' top bits", {}, top, Order::twos, kept, {model.kind}};
+  for (const int64_t result : model.run(pairs))
+    dump.values_by_radix[10].push_back(result << shift >> (first_lost + second_lost) &
+                                       ((1 << kept) - 1));
+  ImportRequest of_top = request;
+  of_top.reading.bits.reset();
+  if (shift > 0) of_top.shift.reset();
+  return table_from_source(std::move(dump), of_top).format.kind;
+}
+
+std::vector<int64_t> entries_for(const std::vector<Operands>& pairs, const CircuitModel& model,
+                                 const TableFormat& format, int shift) {
+  std::vector<int64_t> values = run_stateless(model, pairs);
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    int64_t& value = values[i];
+    // A signed result may be a word of its port's width, or of a C type's.
+    for (const int word : {model.result_bits, 16, 32})
+      if (format.is_signed() && word >= model.result_bits && word < 64 && value >> word == 0) {
+        value = sign_extended(value, word);
+        break;
+      }
+    value <<= shift;
+    if (value < format.lowest_entry() || value > format.highest_entry())
+      reject("{}: f({}, {}) = {}, but {} circuits give {} to {}", model.where, pairs[i].first,
+             pairs[i].second, value, to_string(format), format.lowest_entry(),
+             format.highest_entry());
+  }
+  return values;
+}
+
+}  // namespace
+
+Table wide_table(const CircuitModel& model, const ImportRequest& request) {
+  TableFormat format{model.kind, model.bits.value_or(Widths{})};
+  const int shift = request.shift.value_or(0), lacking = format.entry_bits() - model.result_bits;
+  if (!format.is_wide())
+    reject("{}: it is {}, and integer circuits have up to {} bits in each operand", model.where,
+           to_string(format), kMaxNetlistBits);
+  if (!model.gates && !format.is_supported())
+    reject("{}: it is {}; past {}x{}, a circuit must be Verilog, VHDL or BLIF that Yosys reads",
+           model.where, to_string(format), kMaxTabulatedBits, kMaxTabulatedBits);
+  if (request.sign_magnitude)
+    reject("{}: sign-magnitude operands have up to {} bits", model.where, kMaxIntegerBits);
+  if (lacking > 1 && !request.shift)
+    reject(
+        "{}: its result has {} bits, where a product has {}. Add --shift {} if it drops the low "
+        "bits, or --shift 0 to take it as it is",
+        model.where, model.result_bits, format.entry_bits(), lacking);
+  format.kind = judged_kind(model, format.bits, request);
+  if (model.gates) {
+    entries_for(trial_pairs(format.bits), model, format, shift);
+    return table_of(format, gates_for(format, model, request), model.where);
+  }
+  Table table{format};
+  std::vector<Operands> pairs(std::min(format.size(), 1 << 20));
+  for (int index = 0; index < format.size();) {
+    for (Operands& pair : pairs) {
+      pair = {static_cast<uint32_t>(format.first_at(index) & (format.rows() - 1)),
+              static_cast<uint32_t>(format.second_at(index) & (format.columns() - 1))};
+      ++index;
+    }
+    for (const int64_t value : entries_for(pairs, model, format, shift))
+      table.entries.push_back(static_cast<int32_t>(value));
+  }
+  return table;
+}
+
+}  // namespace approxnn

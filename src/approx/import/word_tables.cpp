@@ -1,0 +1,66 @@
+#include "approx/import/word_tables.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "core/message.hpp"
+
+namespace approxnn {
+
+WordFormats parse_word_formats(const std::string& text, const std::string& where) {
+  std::vector<NumberFormat> formats;
+  std::istringstream names(text);
+  for (std::string name; std::getline(names, name, ',');)
+    formats.push_back(NumberFormat::parse(name, where));
+  if (formats.size() == 1) formats.resize(3, NumberFormat(formats[0]));
+  if (formats.size() != 3)
+    reject("{}: found {}; give one format, or the operands' and the result's, as in e4m3,e5m2,fp16",
+           where, in_quotes(text));
+  return {formats[0], formats[1], formats[2]};
+}
+
+double distance_in_octaves(const Table& table) {
+  const TableFormat& format = table.format;
+  const auto& [first, second, result] = format.words;
+  // Many circuits flush subnormals to zero, which says nothing of their format.
+  const auto least = [](const NumberFormat& one) {
+    return one.value_of(one.is_posit ? 1 : 1U << one.fraction_bits());
+  };
+  const double least_first = least(first), least_second = least(second);
+  const double lowest = least(result), highest = result.largest();
+  double sum = 0, count = 0;
+  for (int i = 0; i < format.size(); ++i) {
+    const double a = first.value_of(format.first_at(i)), b = second.value_of(format.second_at(i));
+    if (!(std::abs(a) >= least_first && std::abs(b) >= least_second && std::abs(a * b) >= lowest &&
+          std::abs(a * b) <= highest))
+      continue;
+    const double ratio = result.value_of(table.entries[i]) / (a * b);
+    sum += ratio > 0 ? std::min(std::abs(std::log2(ratio)), 1.0) : 1;
+    ++count;
+  }
+  return sum / std::max(count, 1.0);
+}
+
+void refuse_other_format(const Table& table, const std::string& where) {
+  const WordFormats& words = table.format.words;
+  if (words.first != words.second || words.first != words.result) return;
+  const int bits = words.first.bits;
+  Table other = table;
+  double least = distance_in_octaves(table) / 1.5;
+  std::string better;
+  for (const bool is_posit : {false, true})
+    for (int exponent = is_posit ? 0 : 2; exponent < (is_posit ? 4 : bits - 1); ++exponent) {
+      const NumberFormat format{bits, exponent, is_posit};
+      other.format.words = {format, format, format};
+      if (const double distance = distance_in_octaves(other); distance < least) {
+        least = distance;
+        better = format.name();
+      }
+    }
+  if (!better.empty())
+    reject("{0}: it is much closer to multiplication in {1} than in {2}; try --format {1}", where,
+           better, words.first.name());
+}
+
+}  // namespace approxnn
