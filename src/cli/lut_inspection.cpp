@@ -7,6 +7,7 @@
 #include "approx/families.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"
+#include "core/factors.hpp"
 #include "core/message.hpp"
 
 namespace approxnn::cli {
@@ -95,6 +96,20 @@ void add_metrics(const Metrics& m, const TableFormat& format, Facts& facts) {
                               m.nonzero_with_zero_second, format.rows()));
 }
 
+void add_rank(const Table* table, Facts& facts) {
+  facts.fields["rank"] = nullptr;
+  if (table == nullptr || !table->format.is_integer()) return;
+  const int bits = std::max(table->format.bits.first, table->format.bits.second);
+  if (bits > kMaxOperandBits) return;
+  const Table square = tabulate({TableKind::unsigned_integer, {bits, bits}},
+                                [&](int first, int second) { return table->at(first, second); });
+  if (const auto factors = factor_table({CircuitKind::integer_table, bits, square.entries.data()}))
+    facts.add("rank", factors->rank(), "rank",
+              fmt::format("{}: a product through it is that many int8 GEMMs", factors->rank()));
+  else
+    facts.rows.push_back({"rank", fmt::format("none found up to {}", kMostByteTerms)});
+}
+
 int info(const InspectionFlags& flags) {
   if (!flags.figure.empty() && extension_of(flags.figure) != ".svg")
     reject("--figure: {} must end in .svg", in_quotes(flags.figure));
@@ -103,6 +118,7 @@ int info(const InspectionFlags& flags) {
   add_description(multiplier, facts);
   const Metrics metrics = measure(multiplier);
   add_metrics(metrics, multiplier.format(), facts);
+  add_rank(multiplier.table(), facts);
   if (!flags.figure.empty()) write_atomically(flags.figure, {heat_map_svg(multiplier)});
   std::string text = aligned(facts.rows);
   const bool with_colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;

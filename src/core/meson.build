@@ -1,5 +1,7 @@
 sources += files(
   'autograd.cpp',
+  'factors.cpp',
+  'lattice.cpp',
   'memory_pool.cpp',
   'message.cpp',
   'netlist.cpp',

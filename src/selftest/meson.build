@@ -1,5 +1,6 @@
 sources += files(
   'images.cpp',
+  'integer_tables.cpp',
   'primitives.cpp',
   'products.cpp',
   'selftest.cpp',

@@ -5,6 +5,7 @@
 #include "core/message.hpp"
 #include "core/product.hpp"
 #include "core/rules/product.hpp"
+#include "selftest/integer_tables.hpp"
 #include "selftest/selftest.hpp"
 
 namespace approxnn {
@@ -32,6 +33,11 @@ constexpr Values kAwkward[] = {
 
 enum class Layout : uint8_t { rows, columns, gaps };
 
+// Integer operands are `count` numbers from `lowest` on, with `common` in the place of zeros.
+struct Operands {
+  int lowest = -256, count = 512, common = 0;
+};
+
 struct Case {
   int64_t m, n, k;
   Values values = kOrdinary;
@@ -40,6 +46,7 @@ struct Case {
   // Which operand is mostly zeros. Kernels skip one operand's zeros, so this steers their roles.
   bool sparse_second = false;
   bool constant_second = false;
+  Operands operands{};
 };
 
 // A matrix within a larger buffer, whose other elements show any stray read or write.
@@ -118,16 +125,8 @@ class ProductCheck {
             fmt::format("{}-bit {}table of {}", bits, altered ? "altered " : "", name));
   }
 
-  // Entries are `lowest` or more, in `entry_bits` bits. With `zero_skips`, 0 gives 0 on either
-  // side, which lets a kernel skip it.
-  void use_integers(int bits, int lowest, int entry_bits, bool zero_skips) {
-    std::vector<int32_t> entries(1 << 2 * bits);
-    for (size_t i = 0; i < entries.size(); ++i)
-      if (!zero_skips || (i >> bits != 0 && i % (1 << bits) != 0))
-        entries[i] = lowest + static_cast<int32_t>((i + 1) * (i + 3) * 0x9E3779B97F4A7C15 >>
-                                                   (64 - entry_bits));
-    prepare({CircuitKind::integer_table, bits, entries.data()},
-            fmt::format("{}-bit integers from {}", bits, lowest));
+  void use(const IntegerTestTable& table) {
+    prepare({CircuitKind::integer_table, table.bits, table.entries.data()}, table.name);
   }
 
   void check(const Case& c) {
@@ -148,8 +147,9 @@ class ProductCheck {
     if (is_integer)
       for (Matrix* operand : {&a, &b, &spare})
         for (float& value : operand->buffer) {
-          const int whole = static_cast<int>(rules::bits_of(value) % 512) - 256;
-          value = std::abs(value) < 0x1p-126F ? 0 : static_cast<float>(whole);
+          const auto [lowest, count, common] = c.operands;
+          const int whole = lowest + static_cast<int>(rules::bits_of(value) % count);
+          value = static_cast<float>(std::abs(value) < 0x1p-126F ? common : whole);
         }
     const auto result_on = [&](Backend& device, const Product& product) {
       const auto [whole, matrix] = out.on(device);
@@ -219,6 +219,22 @@ class ProductCheck {
     }
   }
 
+  // Large enough for every kernel to repay its packing, with either operand as the terms. A kernel
+  // may skip the commonest operand, and may leave out what the operands' range never needs.
+  void check_integers() {
+    using enum Layout;
+    check({.m = 300, .n = 29, .k = 19, .batch = 2});
+    check({.m = 13, .n = 310, .k = 67, .sparse_second = true, .operands = {-127, 255}});
+    check({.m = 150, .n = 50, .k = 22, .layouts = {columns}, .operands = {-9, 30, 3}});
+    check({.m = 1, .n = 40, .k = 530, .constant_second = true, .operands = {-127, 255, 5}});
+  }
+
+  // Sums that are as large as the table allows, over more than one block of depth.
+  void check_extremes() {
+    for (const int common : {127, -128})
+      check({.m = 5, .n = 17, .k = 590, .operands = {127, 2, common}});
+  }
+
   // Combinations that the lists above leave out. Every choice follows from the seed.
   void check_at_random(uint64_t seed) {
     auto pick = [random = rules::RandomStream{seed, 1}, i = 0](int count) mutable {
@@ -229,7 +245,7 @@ class ProductCheck {
     else if (kind < 7)
       use(kind == 5 ? CircuitKind::trunc_formula : CircuitKind::mitchell_formula, 12 + pick(12));
     else
-      use_integers(1 + pick(8), -128, 9, seed % 2 == 0);
+      use(scattered_table(1 + pick(8), -128, 9, seed % 2 == 0));
     const auto extent = [&] { return 1 + pick(2 << pick(8)); };
     const auto layout = [&] { return static_cast<Layout>(pick(3)); };
     check({extent(),
@@ -255,7 +271,24 @@ class ProductCheck {
   std::string name_ = "exact";
 };
 
+void check_integer_tables(ProductCheck& check) {
+  const std::vector<IntegerTestTable> looked_up = tables_to_look_up(),
+                                      factored = tables_to_factor();
+  for (const IntegerTestTable& table : looked_up) check.use(table), check.check_integers();
+  for (const IntegerTestTable& table : factored)
+    check.use(table), check.check_integers(), check.check_extremes();
+  for (const IntegerTestTable& table : {looked_up[0], factored[1]})
+    check.use(table), check.check_shapes();
+}
+
 }  // namespace
+
+std::vector<CaseResult> compare_integer_products_with_reference(Backend& backend) {
+  std::vector<CaseResult> results;
+  ProductCheck check(backend, results);
+  check_integer_tables(check);
+  return results;
+}
 
 std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
   std::vector<CaseResult> results;
@@ -287,19 +320,7 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
       check.check_values();
       if (bits == kMaxFormulaBits) check.check_shapes();
     }
-  check.use_integers(8, 0, 16, false);
-  check.check_shapes();
-  for (const auto [bits, lowest, entry_bits] : {std::array{8, 0, 16},
-                                                {8, -32768, 16},
-                                                {kMaxOperandBits, -65536, 17},
-                                                {5, -512, 10},
-                                                {1, 0, 2}})
-    for (const bool zero_skips : {false, true}) {
-      check.use_integers(bits, lowest, entry_bits, zero_skips);
-      // Large enough for every kernel to repay its packing, with either operand as the terms.
-      check.check({.m = 300, .n = 29, .k = 19, .batch = 2});
-      check.check({.m = 13, .n = 310, .k = 67, .sparse_second = true});
-    }
+  check_integer_tables(check);
   for (uint64_t seed = 0; seed < 100; ++seed) check.check_at_random(seed);
   return results;
 }

@@ -15,6 +15,8 @@ struct CaseResult {
 
 // Approximate products must match the reference bit for bit, exact ones within a derived bound.
 std::vector<CaseResult> compare_products_with_reference(Backend& backend);
+// The part of that which is about integer tables.
+std::vector<CaseResult> compare_integer_products_with_reference(Backend& backend);
 // Every primitive.
 std::vector<CaseResult> compare_primitives_with_reference(Backend& backend);
 // Convolution through a table, and pooling, forward and backward.

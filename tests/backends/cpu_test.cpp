@@ -5,6 +5,9 @@
 #include <cmath>
 
 #include "backends/cpu/cpu_backend.hpp"
+#include "backends/cpu/exact/byte_gemm.hpp"
+#include "backends/cpu/exact/library.hpp"
+#include "selftest/integer_tables.hpp"
 #include "selftest/selftest.hpp"
 
 namespace approxnn::cpu {
@@ -72,6 +75,36 @@ TEST_CASE(
     instructions.vector_bits = 256;
     if (lacks(*real)) check_against_reference(instructions, 2);
   }
+}
+
+std::string kernel_for(const cpu::InstructionSet& instructions, const IntegerTestTable& table) {
+  const auto backend = cpu::make_cpu_backend(instructions, 1);
+  return backend->prepare({CircuitKind::integer_table, table.bits, table.entries.data()})->kernel();
+}
+
+TEST_CASE("a table of low rank is factored, and any other is looked up" *
+          doctest::skip(lacks(cpu::kAvx2))) {
+  for (const IntegerTestTable& table : tables_to_factor())
+    CHECK_MESSAGE(kernel_for(cpu::kAvx2, table).ends_with(" factored integer"), table.name);
+  for (const IntegerTestTable& table : tables_to_look_up())
+    CHECK_MESSAGE(kernel_for(cpu::kAvx2, table).find("factored") == std::string::npos, table.name);
+}
+
+// Free of cost, it gets every table that it can sum. Without VNNI those have small factors.
+TEST_CASE("oneDNN's product of bytes computes as the reference does" *
+          doctest::skip(lacks(cpu::kAvx2) || cpu::exact_library_name() != std::string("oneDNN"))) {
+  const std::unique_ptr<cpu::ByteGemm> gemm = cpu::library_byte_gemm();
+  REQUIRE(gemm != nullptr);
+  gemm->product_cost = gemm->call_cost = -1;
+  cpu::InstructionSet instructions = cpu::kAvx2;
+  instructions.byte_gemm = gemm.get();
+  const std::vector<IntegerTestTable> tables = tables_to_factor();
+  CHECK(kernel_for(instructions, tables[0]) ==
+        (gemm->saturates ? "avx2 factored integer" : "oneDNN factored integer"));
+  CHECK(kernel_for(instructions, tables[4]) == "oneDNN factored integer");
+  for (const CaseResult& result :
+       compare_integer_products_with_reference(*cpu::make_cpu_backend(instructions, 3)))
+    CHECK_MESSAGE(result.failure.empty(), result.name, ": ", result.failure);
 }
 #endif
 

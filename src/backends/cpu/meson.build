@@ -2,9 +2,13 @@ sources += files(
   'cpu_backend.cpp',
   'exact/product.cpp',
   'gemm/cpu_circuit.cpp',
+  'gemm/integer_codes.cpp',
+  'gemm/integer_factors.cpp',
+  'gemm/integer_look_up.cpp',
   'gemm/integer_product.cpp',
   'gemm/mantissa_product.cpp',
   'gemm/tiling.cpp',
+  'kernels/portable/integer.cpp',
   'kernels/portable/mantissa.cpp',
   'thread_pool.cpp',
 )
@@ -16,7 +20,7 @@ parts += static_library('cell_loops', 'cell_loops.cpp', include_directories: inc
 # oneDNN ships no pkg-config file.
 onednn = cpp.find_library('dnnl', has_headers: 'dnnl.hpp', required: get_option('onednn'))
 if onednn.found()
-  sources += files('exact/onednn.cpp')
+  sources += files('exact/onednn.cpp', 'exact/onednn_bytes.cpp')
   dependencies += [onednn, dependency('openmp')]
 else
   sources += files('exact/eigen.cpp')
@@ -40,6 +44,8 @@ if host_machine.cpu_family() == 'x86_64'
   }
   foreach name, kernel : avx512_kernels + {
     'avx2': [files('kernels/avx2/mantissa.cpp'), avx2_flags, []],
+    'codes_avx2': [files('kernels/avx2/codes.cpp'), avx2_flags, []],
+    'factors_avx2': [files('kernels/avx2/factors.cpp'), avx2_flags, []],
     'integer_avx2': [files('kernels/avx2/integer.cpp'), avx2_flags, []],
   }
     parts += static_library(name, kernel[0], cpp_args: [kernel[1], kernel[2]],

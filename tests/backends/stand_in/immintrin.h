@@ -2,7 +2,7 @@
 // tests those kernels. Names and meanings are Intel's.
 #pragma once
 
-#include <xmmintrin.h>
+#include <emmintrin.h>
 
 #include <algorithm>
 #include <cmath>
@@ -120,6 +120,10 @@ inline __m512i _mm512_maskz_compress_epi32(__mmask16 k, Words32 a) {
     for (int skipped = 0; skipped < i; ++skipped) rest &= rest - 1;
     return rest != 0 ? a[__builtin_ctz(rest)] : 0;
   });
+}
+
+inline __m512i _mm512_cvtepu8_epi32(__m128i a) {
+  return each<uint32_t>([&](int i) { return a[i / 8] >> i % 8 * 8 & 255; });
 }
 
 inline void _mm512_storeu_si512(void* to, __m512i a) { std::memcpy(to, &a, 64); }

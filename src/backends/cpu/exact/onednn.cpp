@@ -1,25 +1,11 @@
 // Both of oneDNN's interfaces: 2.x and 3.x.
-#include <dnnl.hpp>
-#if DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP
-#include <omp.h>
-#endif
-
 #include "approxnn/error.hpp"
 #include "backends/cpu/exact/library.hpp"
+#include "backends/cpu/exact/one_thread.hpp"
 #include "core/primitives/primitives.hpp"
 
 namespace approxnn::cpu {
 namespace {
-
-// Our pool shares out the work, so oneDNN must start no threads. The count is the calling
-// thread's own setting, and is put back.
-struct OneThread {
-#if DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP
-  int callers = omp_get_max_threads();
-  OneThread() { omp_set_num_threads(1); }
-  ~OneThread() { omp_set_num_threads(callers); }
-#endif
-};
 
 // oneDNN caches the primitives that this makes.
 class Tanh {

@@ -1,193 +1,219 @@
-// Feeds an integer kernel. The sums are exact, so any kernel, order and cut gives the same result.
+// Chooses a method for each integer product, and cuts it into tiles. The sums are exact, so any
+// method, order and cut gives the same result.
 #include "backends/cpu/gemm/integer_product.hpp"
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <mutex>
 
+#include "backends/cpu/gemm/integer_codes.hpp"
+#include "backends/cpu/gemm/integer_method.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 
 namespace approxnn::cpu {
 namespace {
 
-constexpr int kPortableDepth = 16, kPortableColumns = 256;
-
-// For any processor, and for matrices too small to repay a vector kernel's packing.
-void accumulate_portable(const IntegerProduct& product) {
-  const auto [terms, panel, rows, columns, depth, width, table, all_sums, scratch] = product;
-  auto* operands = reinterpret_cast<uint16_t*>(scratch);
-  for (int k = 0; k < depth; ++k)
-    for (int j = 0; j < columns; ++j)
-      operands[k * width + j] = rules::table_index(
-          panel.data[k * panel.row_stride + j * panel.column_stride], table.bits);
-  for (int i = 0; i < rows; ++i)
-    for (int k = 0; k < depth; ++k) {
-      const uint32_t term = rules::table_index(
-          terms.data[i * terms.row_stride + k * terms.column_stride], table.bits);
-      if (table.matters[term] == 0) continue;
-      const int32_t* entries = table.by_term + (term << table.bits);
-      const uint16_t* row = operands + k * width;
-      uint32_t* sums = all_sums + i * width;
-#pragma GCC unroll 4
-      for (int j = 0; j < columns; ++j) sums[j] += entries[row[j]];
-    }
-}
-
-constexpr IntegerKernel kIntegerPortable{"portable integer",
-                                         kPortableDepth,
-                                         1,
-                                         kPortableColumns,
-                                         sizeof(uint16_t) * kPortableDepth* kPortableColumns,
-                                         1,
-                                         5,
-                                         1.3F,
-                                         accumulate_portable};
-
-// A tile is one panel wide.
 struct Plan {
-  const IntegerKernel* kernel = nullptr;
+  const IntegerMethod* method = nullptr;
   bool swapped = false, worth_threads = false;
-  int64_t row_parts = 1, panels = 1;
+  int64_t row_parts = 1, column_parts = 1;
   double cost = std::numeric_limits<double>::infinity();
 };
 
-// The cheaper of `best` and the ways in which `kernel` can compute out = terms x panel.
-Plan improved(Plan best, const IntegerKernel& kernel, bool swapped, const View& panel,
-              const View& out, int threads) {
-  constexpr int64_t kMostRows = 2048;                         // bounds a thread's scratch
-  constexpr double kStridedCost = 0.7, kHandOverCost = 8000;  // rough cycles
-  const int64_t units = divide_up(out.shape[-1], kernel.unit);
-  const int64_t fewest_down = divide_up(out.shape[-2], kMostRows);
-  const int64_t fewest_across = divide_up(units, kernel.units);
-  for (const int64_t down : {fewest_down, std::min(fewest_down * threads, out.shape[-2])})
+int64_t rounded_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
+// Tiles are cut at whole strips.
+int column_cut(const IntegerMethod& method) { return std::max(method.limits.column_unit, kStrip); }
+
+// The cheaper of `best` and the ways in which `method` can compute out = terms x panel.
+Plan improved(Plan best, const IntegerMethod& method, bool swapped, const Codes& terms,
+              const Codes& panel, const View& out, int64_t depth, int threads) {
+  constexpr double kHandOverCost = 8000;  // rough cycles
+  const TileLimits& limits = method.limits;
+  const int64_t all_rows = out.shape[-2], all_columns = out.shape[-1];
+  const int64_t strips = divide_up(all_rows, kStrip), cut = column_cut(method);
+  const int64_t units = divide_up(all_columns, cut);
+  const int64_t fewest_down = divide_up(all_rows, limits.most_rows);
+  const int64_t fewest_across = divide_up(all_columns, limits.most_columns);
+  const TileCosts costs = method.costs(terms, panel, all_rows / fewest_down);
+  const int64_t calls = divide_up(depth, limits.most_quads * kQuad);
+  const double output_cost = calls * costs.per_output + (out.stride(-1) == 1 ? 0.4 : 0.9);
+  for (const int64_t down : {fewest_down, std::min(rounded_up(fewest_down, threads), strips)})
     for (const int64_t across :
-         {fewest_across, std::min(divide_up(fewest_across, threads) * threads, units)}) {
-      const auto rows = static_cast<double>(divide_up(out.shape[-2], down));
-      const auto columns = static_cast<double>(divide_up(units, across) * kernel.unit);
-      const double per_step =
-          rows * (kernel.term_cost + columns * kernel.product_cost) +
-          columns * (kernel.panel_cost + (panel.stride(-1) == 1 ? 0 : kStridedCost));
+         {fewest_across, std::min(rounded_up(fewest_across, threads), units)}) {
+      const int64_t lines = divide_up(all_rows, down);
+      const auto rows = static_cast<double>(rounded_up(lines, limits.row_unit));
+      const auto columns =
+          static_cast<double>(rounded_up(all_columns, limits.column_unit)) / across;
+      const double per_step = costs.per_row * rounded_up(lines, limits.column_unit > 1 ? 4 : 1) +
+                              columns * (costs.per_column + rows * costs.per_product);
       const double per_tile =
-          per_step * panel.shape[-2] + rows * columns * (out.stride(-1) == 1 ? 0.2 : kStridedCost);
+          per_step * depth + rows * columns * output_cost + calls * costs.per_call;
       const int64_t tiles = matrix_count(out) * down * across;
       const double alone = per_tile * tiles;
       const double shared = per_tile * divide_up(tiles, threads) + kHandOverCost;
       if (std::min(alone, shared) < best.cost)
-        best = {&kernel, swapped, shared < alone, down, across, std::min(alone, shared)};
+        best = {&method, swapped, shared < alone, down, across, std::min(alone, shared)};
     }
   return best;
 }
 
-void compute_tile(const IntegerKernel& kernel, const IntegerTable& table, const View& terms,
-                  const View& panel, const View& out, Scratch& scratch) {
-  const int rows = static_cast<int>(out.shape[0]), columns = static_cast<int>(out.shape[1]);
-  const int width = static_cast<int>(divide_up(columns, kernel.unit)) * kernel.unit;
-  std::byte* memory = scratch.reserve(kernel.scratch_bytes + sizeof(uint32_t) * rows * width);
-  auto* sums = reinterpret_cast<uint32_t*>(memory + kernel.scratch_bytes);
-  std::fill_n(sums, rows * width, 0);
-  for (int64_t k = 0; k < terms.shape[1]; k += kernel.depth)
-    kernel.accumulate({{&element(terms, 0, k), terms.strides[0], terms.strides[1]},
-                       {&element(panel, k, 0), panel.strides[0], panel.strides[1]},
-                       rows,
-                       columns,
-                       static_cast<int>(std::min<int64_t>(kernel.depth, terms.shape[1] - k)),
-                       width,
-                       table,
-                       sums,
-                       memory});
-  for (int i = 0; i < rows; ++i) {
-    uint32_t* row = out.as<uint32_t>() + i * out.strides[0];
-    if (out.strides[1] == 1)
-      std::copy_n(sums + i * width, columns, row);
-    else
-      for (int j = 0; j < columns; ++j) row[j * out.strides[1]] = sums[i * width + j];
-  }
+void store_sums(const IntegerProduct& product, const View& out) {
+  const int64_t down = out.strides[0], across = out.strides[1];
+  constexpr int kRowsAtOnce = 16;  // so that lines of the output are filled while in the cache
+  for (int top = 0; top < product.rows; top += kRowsAtOnce)
+    for (int left = 0; left < product.columns; left += kStrip) {
+      const int rows = std::min(kRowsAtOnce, product.rows - top);
+      const int columns = std::min(kStrip, product.columns - left);
+      const uint32_t* sums = product.sums + left / kStrip * product.strip_sums + top * kStrip;
+      const uint32_t *row_sums = product.row_sums + top, *column_sums = product.column_sums + left;
+      uint32_t* corner = out.as<uint32_t>() + top * down + left * across;
+      if (across == 1 && columns == kStrip)
+        for (int i = 0; i < rows; ++i) {
+          const uint32_t row_sum = row_sums[i];
+#pragma omp simd
+          for (int j = 0; j < kStrip; ++j)
+            corner[i * down + j] = sums[i * kStrip + j] + row_sum + column_sums[j];
+        }
+      else
+        for (int j = 0; j < columns; ++j)
+#pragma omp simd
+          for (int i = 0; i < rows; ++i)
+            corner[i * down + j * across] = sums[i * kStrip + j] + row_sums[i] + column_sums[j];
+    }
 }
 
-// An integer table both ways round, and the kernels that can run it.
-class IntegerCircuit final : public PreparedCircuit {
- public:
-  IntegerCircuit(const CircuitView& view, Workspace& workspace);
+// Every sum starts from `start`.
+void compute_tile(const IntegerMethod& method, const Codes& terms, const Codes& panel, int quads,
+                  uint32_t start, const View& out, Scratch& scratch) {
+  const int rows = static_cast<int>(out.shape[0]), columns = static_cast<int>(out.shape[1]);
+  const int64_t height = rounded_up(rows, kStrip), width = rounded_up(columns, column_cut(method));
+  const int64_t strip_sums = (rows | 1) * kStrip, count = width / kStrip * strip_sums;
+  const size_t own_bytes = method.limits.scratch_bytes;
+  std::byte* memory = scratch.reserve(own_bytes + sizeof(uint32_t) * (count + height + width));
+  auto* sums = reinterpret_cast<uint32_t*>(memory + own_bytes);
+  std::fill_n(sums, count + height, 0);
+  std::fill_n(sums + count + height, width, start);
+  const IntegerProduct product{
+      terms, panel, rows, columns, quads, sums, strip_sums, sums + count, sums + count + height,
+      memory};
+  accumulate_in_steps(method, product);
+  store_sums(product, out);
+}
 
-  std::string kernel() const override { return kernels_.front()->name; }
-  void multiply(const View& first, const View& second, const View& out) const override;
+// The codes of a second operand that never changes, or of its parts.
+class KeptCodes {
+ public:
+  std::shared_ptr<const PackedCodes> of(const View& lines, int bits, Workspace& workspace) {
+    const Key key{lines.data, matrix_count(lines), lines.shape[-2], lines.shape[-1], lines.strides};
+    const std::lock_guard lock(mutex_);
+    auto& kept = parts_[key];
+    if (!kept) kept = std::make_shared<PackedCodes>(lines, bits, workspace);
+    return kept;
+  }
 
  private:
-  Workspace& workspace_;
-  std::vector<const IntegerKernel*> kernels_;  // the fastest on large matrices first
-  std::vector<std::shared_ptr<void>> memory_;
-  IntegerTable tables_[2]{};  // with the first operand as the terms, and with the second
+  using Key = std::tuple<const void*, int64_t, int64_t, int64_t, std::array<int64_t, kMaxRank>>;
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<const PackedCodes>> parts_;
 };
 
-IntegerCircuit::IntegerCircuit(const CircuitView& view, Workspace& workspace)
-    : workspace_(workspace) {
-  const InstructionSet& instructions = workspace.instructions;
-  const auto [least, most] = std::minmax_element(view.entries, view.entries + (1 << 2 * view.bits));
-  const bool is_narrow = view.bits <= 8 && *most - *least < 65536;
-  const bool in_planes = is_narrow && instructions.byte_planes != nullptr;
-#ifdef __x86_64__
-  if (instructions.vector_bits >= 256)
-    kernels_.push_back(in_planes   ? instructions.byte_planes
-                       : is_narrow ? &kIntegerAvx2
-                                   : &kWideIntegerAvx2);
-#endif
-  kernels_.push_back(&kIntegerPortable);
-
-  // Widening repeats the table, since an operand's added bits must make no difference.
-  const int bits = in_planes ? 8 : std::max(view.bits, 3), side = 1 << bits;
-  const int mask = (1 << view.bits) - 1, entry_bytes = is_narrow ? 2 : 4;
-  const auto take = [&](size_t bytes) {
-    return memory_.emplace_back(workspace.backend.allocate(bytes)).get();
-  };
-  for (const bool swapped : {false, true}) {
-    auto* entries = static_cast<int32_t*>(take(sizeof(int32_t) * side * side));
-    auto* bytes = static_cast<uint8_t*>(take(entry_bytes * side * side));
-    auto* matters = static_cast<uint8_t*>(take(side));
-    std::fill_n(matters, side, 0);
-    for (int term = 0; term < side; ++term)
-      for (int other = 0; other < side; ++other) {
-        const int first = (swapped ? other : term) & mask, second = (swapped ? term : other) & mask;
-        const int32_t entry = view.entries[first << view.bits | second];
-        entries[term * side + other] = entry;
-        matters[term] |= entry != 0 ? 1 : 0;
-        for (int byte = 0; byte < entry_bytes; ++byte)
-          bytes[in_planes ? (2 * term + byte) * side + other
-                          : (other * side + term) * entry_bytes + byte] =
-              (entry - *least) >> 8 * byte & 255;
-      }
-    tables_[swapped ? 1 : 0] = {bits, entries, bytes, *least, matters};
+class IntegerCircuit final : public PreparedCircuit {
+ public:
+  IntegerCircuit(const CircuitView& view, Workspace& workspace)
+      : workspace_(workspace), bits_(view.bits), product_of_zeros_(view.entries[0]) {
+    add_look_ups(view, workspace.instructions, methods_);
+    add_factored(view, workspace.instructions, methods_);
   }
-}
+
+  // The one for large matrices.
+  std::string kernel() const override {
+    constexpr int64_t kSide = 1024;
+    const int most = (1 << std::min(bits_, 7)) - 1;
+    const Codes codes{.range = {bits_ > 7 ? -most : 0, most}};
+    return plan_for(codes, codes, contiguous_view(nullptr, {kSide, kSide}), kSide, 1).method->name;
+  }
+
+  void multiply(const View& first, const View& second, const View& out) const override;
+
+  std::shared_ptr<const PreparedCircuit> with_constant_second() const override {
+    auto keeping = std::make_shared<IntegerCircuit>(*this);
+    keeping->kept_ = std::make_shared<KeptCodes>();
+    return keeping;
+  }
+
+ private:
+  Plan plan_for(const Codes& first, const Codes& second, const View& out, int64_t depth,
+                int threads) const {
+    Plan plan;
+    for (const auto& method : methods_[0])
+      plan = improved(plan, *method, false, first, second, out, depth, threads);
+    for (const auto& method : methods_[1])
+      plan = improved(plan, *method, true, second, first, transposed(out), depth, threads);
+    return plan;
+  }
+
+  Workspace& workspace_;
+  int bits_;
+  uint32_t product_of_zeros_;
+  IntegerMethods methods_;
+  std::shared_ptr<KeptCodes> kept_;
+};
 
 void IntegerCircuit::multiply(const View& first, const View& second, const View& out) const {
-  ThreadPool& threads = workspace_.threads;
-  Plan plan;
-  for (const IntegerKernel* kernel : kernels_) {
-    plan = improved(plan, *kernel, false, second, out, threads.size());
-    plan = improved(plan, *kernel, true, transposed(first), transposed(out), threads.size());
+  const int64_t depth = first.shape[-1];
+  if (depth == 0) {
+    for (int64_t matrix = 0; matrix < matrix_count(out); ++matrix)
+      for (int64_t i = 0; i < out.shape[-2]; ++i)
+        for (int64_t j = 0; j < out.shape[-1]; ++j)
+          matrix_at(out, matrix).as<int32_t>()[i * out.stride(-2) + j * out.stride(-1)] = 0;
+    return;
   }
-  const View terms = plan.swapped ? transposed(second) : first;
-  const View panel = plan.swapped ? transposed(first) : second;
+  const PackedCodes first_codes(first, bits_, workspace_);
+  const auto second_codes =
+      kept_ ? kept_->of(transposed(second), bits_, workspace_)
+            : std::make_shared<const PackedCodes>(transposed(second), bits_, workspace_);
+  ThreadPool& threads = workspace_.threads;
+  const Plan plan =
+      plan_for(first_codes.from(0, 0), second_codes->from(0, 0), out, depth, threads.size());
+  const PackedCodes& terms = plan.swapped ? *second_codes : first_codes;
+  const PackedCodes& panel = plan.swapped ? first_codes : *second_codes;
   const View sums = plan.swapped ? transposed(out) : out;
-  const int64_t per_matrix = plan.row_parts * plan.panels, tiles = matrix_count(out) * per_matrix;
+  const int64_t per_matrix = plan.row_parts * plan.column_parts;
+  const int64_t tiles = matrix_count(out) * per_matrix;
   const int64_t tasks = plan.worth_threads ? std::min<int64_t>(tiles, 1 << 16) : 1;
+  const auto quads = static_cast<int>(divide_up(depth, kQuad));
+  const uint32_t less_padding = product_of_zeros_ * (depth - int64_t{quads} * kQuad);
 
   threads.run(static_cast<int>(tasks), [&](int task, int thread) {
     for (int64_t tile = task; tile < tiles; tile += tasks) {
       const int64_t matrix = tile / per_matrix;
-      const Span rows = part_of(sums.shape[-2], 1, plan.row_parts, tile % plan.row_parts);
-      const Span columns = part_of(sums.shape[-1], plan.kernel->unit, plan.panels,
-                                   tile % per_matrix / plan.row_parts);
-      const auto cut = [&](const View& view, int axis, const Span& span) {
-        return sliced(matrix_at(view, matrix), axis, span.first, span.count);
-      };
-      compute_tile(*plan.kernel, tables_[plan.swapped ? 1 : 0], cut(terms, 0, rows),
-                   cut(panel, 1, columns), cut(cut(sums, 0, rows), 1, columns),
-                   workspace_.scratch[thread]);
+      const Span rows =
+          part_of(sums.shape[-2], kStrip, plan.row_parts, tile % per_matrix / plan.column_parts);
+      const Span columns = part_of(sums.shape[-1], column_cut(*plan.method), plan.column_parts,
+                                   tile % plan.column_parts);
+      const View part = sliced(sliced(matrix_at(sums, matrix), 0, rows.first, rows.count), 1,
+                               columns.first, columns.count);
+      compute_tile(*plan.method, terms.from(matrix, rows.first), panel.from(matrix, columns.first),
+                   quads, less_padding, part, workspace_.scratch[thread]);
     }
   });
 }
 
 }  // namespace
+
+void accumulate_in_steps(const IntegerMethod& method, IntegerProduct product) {
+  // Equal steps, in multiples of four quads, give a library few shapes to compile for.
+  const int most = method.limits.most_quads;
+  const int64_t even = rounded_up(divide_up(product.quads, divide_up(product.quads, most)), 4);
+  const int step = static_cast<int>(std::min<int64_t>(even, most));
+  for (int left = product.quads; left > 0; left -= step) {
+    product.quads = std::min(left, step);
+    method.accumulate(product);
+    product.terms.bytes += product.quads * kQuadBytes;
+    product.panel.bytes += product.quads * kQuadBytes;
+  }
+}
 
 std::shared_ptr<const PreparedCircuit> prepare_integer(const CircuitView& view,
                                                        Workspace& workspace) {

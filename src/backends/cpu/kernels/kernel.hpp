@@ -14,6 +14,8 @@
 
 namespace approxnn::cpu {
 
+class ByteGemm;  // exact/byte_gemm.hpp
+
 // Part of an operand; a row's elements are adjacent.
 struct Block {
   const float* data;
@@ -89,7 +91,9 @@ struct InstructionSet {
   // The first is for tables of up to 7 bits. Places left over take no circuit: most_bits is 0.
   Kernel kernels[6];
   // For integer tables of up to 8 bits, with their low and high bytes apart. It needs VBMI.
-  const IntegerKernel* byte_planes = nullptr;
+  const LookUpKernel* byte_planes = nullptr;
+  // Tests put this in the place of the library's GEMM for factored tables, which needs VNNI.
+  const ByteGemm* byte_gemm = nullptr;
 };
 
 extern const InstructionSet kPortable, kAvx2, kAvx512Bw, kAvx512, kAvx512Bf16, kNeon;

@@ -90,7 +90,7 @@ inline ExponentRange pack_terms(const Block& block, int bits, const Terms& packe
   return exponent_range(_mm512_reduce_min_epu32(lowest), _mm512_reduce_max_epu32(highest));
 }
 
-constexpr InstructionSet avx512_with(const IntegerKernel* byte_planes, const Kernel& table,
+constexpr InstructionSet avx512_with(const LookUpKernel* byte_planes, const Kernel& table,
                                      const Kernel& other_table = {}) {
   return {"cpu:avx512",
           512,
