@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "approx/gate_arithmetic.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
 #include "core/rules/product.hpp"
@@ -78,6 +79,32 @@ int most_bits(const Family& family) {
   return family.formula == CircuitKind::mantissa_table ? kMaxTableBits : kMaxFormulaBits;
 }
 
+// "u8", "s8x4" or "u8xs8"
+std::optional<TableFormat> parse_integers(std::string text) {
+  const size_t mark = text.find_first_of("us", 1);
+  if (text.find_first_of("us") != 0 || (mark != text.npos && text[mark - 1] != 'x'))
+    return std::nullopt;
+  const TableKind kind = integer_kind(text[0] == 's', text[mark == text.npos ? 0 : mark] == 's');
+  if (mark != text.npos) text.erase(mark, 1);
+  const TableFormat format{kind, try_widths(text.substr(1)).value_or(Widths{})};
+  return format.is_supported() || format.is_wide() ? std::optional(format) : std::nullopt;
+}
+
+bool has_mixed_signs(const TableFormat& format) {
+  return format.is_signed(Operand::first) != format.is_signed(Operand::second);
+}
+
+Table wide_table(const Builtin& member) {
+  const TableFormat& format = member.format;
+  Netlist netlist{format.bits.first, format.bits.second};
+  netlist.outputs =
+      member.family->gates(netlist, member.parameter, netlist.first(), netlist.second());
+  return table_of(format,
+                  gates::with_signs(netlist, format.is_signed(Operand::first),
+                                    format.is_signed(Operand::second), 0),
+                  member.name());
+}
+
 // `text` is what follows the family's name and its colon, in lower case.
 std::optional<Builtin> parse_member(const Family& family, std::string_view text) {
   Builtin member{&family};
@@ -85,8 +112,7 @@ std::optional<Builtin> parse_member(const Family& family, std::string_view text)
     const size_t colon = text.rfind(':');
     if (colon == text.npos) return std::nullopt;
     member.parameter = parse_number<int>(text.substr(colon + 1)).value_or(-1);
-    if (member.parameter < family.least_parameter || member.parameter > family.most_parameter)
-      return std::nullopt;
+    if (member.parameter < family.least_parameter) return std::nullopt;
     text = text.substr(0, colon);
   }
   if (family.operands == fractions) {
@@ -94,11 +120,13 @@ std::optional<Builtin> parse_member(const Family& family, std::string_view text)
     member.format = {TableKind::mantissa, {bits, bits}};
     return bits >= 1 && bits <= most_bits(family) ? std::optional(member) : std::nullopt;
   }
-  if (!text.starts_with('u') && !text.starts_with('s')) return std::nullopt;
-  member.format = {text[0] == 's' ? TableKind::signed_integer : TableKind::unsigned_integer,
-                   try_widths(text.substr(1)).value_or(Widths{})};
-  return member.format.is_supported() && !member.format.is_wide() ? std::optional(member)
-                                                                  : std::nullopt;
+  const auto format = parse_integers(std::string(text));
+  // DRUM rounds the lowest signed operand up, and beside an unsigned one the product would not fit.
+  if (!format || (family.entry == drum && has_mixed_signs(*format)) ||
+      member.parameter > (format->is_wide() ? family.most_wide_parameter : family.most_parameter))
+    return std::nullopt;
+  member.format = *format;
+  return member;
 }
 
 }  // namespace
@@ -114,12 +142,15 @@ const std::vector<Family>& families() {
       {"lmul", fractions, "L-Mul's equation, 1 + x + y + 2^-l(M)", "Luo and Sun (2024)", lmul},
       {"lmul_adder", fractions, "L-Mul as one adder that carries into the exponent",
        "Luo and Sun (2024)", lmul_adder},
-      {"exact", integers, "the exact product", "", exact_integer},
+      {"exact", integers, "the exact product", "", exact_integer, kNoFormula, 0, 0,
+       gates::array_product},
       {"truncpp", integers, "drops the K lowest columns of partial products", "",
-       truncated_partial_products, kNoFormula, 1, 2 * kMaxIntegerBits - 2},
-      {"mitchell", integers, "adds the operands' logarithms", "Mitchell (1962)", mitchell_integer},
+       truncated_partial_products, kNoFormula, 1, 2 * kMaxIntegerBits - 2, gates::array_product,
+       2 * kMaxNetlistBits - 2},
+      {"mitchell", integers, "adds the operands' logarithms", "Mitchell (1962)", mitchell_integer,
+       kNoFormula, 0, 0, gates::mitchell_product},
       {"drum", integers, "multiplies each operand's K leading bits", "Hashemi et al. (2015)", drum,
-       kNoFormula, 3, kMaxIntegerBits},
+       kNoFormula, 3, kMaxIntegerBits, gates::drum_product, kMaxNetlistBits},
   };
   return all;
 }
@@ -130,8 +161,10 @@ std::string Family::pattern() const {
 
 std::string Family::limits() const {
   if (operands == fractions) return fmt::format("M = 1..{}", most_bits(*this));
-  return "T = u8, s8, u8x4, ..." +
-         (most_parameter > 0 ? fmt::format("; K = {}..{}", least_parameter, most_parameter) : "");
+  return fmt::format("T = u8, s8x4, {}s16, ...", entry == drum ? "" : "u8xs8, ") +
+         (most_parameter > 0 ? fmt::format("; K = {}..{} ({} past 8x8)", least_parameter,
+                                           most_parameter, most_wide_parameter)
+                             : "");
 }
 
 std::string Family::example() const {
@@ -140,14 +173,18 @@ std::string Family::example() const {
 
 std::string Builtin::name() const {
   const Widths bits = format.bits;
-  return fmt::format("{}:{}{}{}", family->name,
-                     format.is_mantissa() ? "" : to_string(format.kind).substr(0, 1),
-                     bits.first == bits.second ? std::to_string(bits.first) : to_string(bits),
-                     family->most_parameter > 0 ? fmt::format(":{}", parameter) : "");
+  const auto letter = [&](Operand side) {
+    return format.is_mantissa() ? "" : format.is_signed(side) ? "s" : "u";
+  };
+  std::string name = fmt::format("{}:{}{}", family->name, letter(Operand::first), bits.first);
+  if (has_mixed_signs(format) || bits.first != bits.second)
+    name +=
+        fmt::format("x{}{}", has_mixed_signs(format) ? letter(Operand::second) : "", bits.second);
+  return family->most_parameter > 0 ? fmt::format("{}:{}", name, parameter) : name;
 }
 
 Table Builtin::table() const {
-  Table made = tabulate(format, [&](int a, int b) {
+  Table made = format.is_wide() ? wide_table(*this) : tabulate(format, [&](int a, int b) {
     const int32_t magnitude = family->entry(format.bits.first, parameter, std::abs(a), std::abs(b));
     return (a < 0) == (b < 0) ? magnitude : -magnitude;
   });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "approx/table.hpp"
+#include "core/netlist.hpp"
 
 namespace approxnn {
 
@@ -20,6 +21,9 @@ struct Family {
   // What stands in for the table past kMaxTableBits, if anything does.
   CircuitKind formula = CircuitKind::mantissa_table;
   int least_parameter = 0, most_parameter = 0;  // the range of K; both 0 if there is no K
+  // An integer family past 8x8: its gates for unsigned operands, and the most that K may be there.
+  Bus (*gates)(Netlist& netlist, int parameter, const Bus& first, const Bus& second) = nullptr;
+  int most_wide_parameter = 0;
 
   std::string pattern() const;  // "mbm:M", "drum:T:K"
   std::string limits() const;   // "M = 1..11"
@@ -35,7 +39,7 @@ struct Builtin {
   int parameter = 0;
 
   std::string name() const;
-  bool is_formula() const { return format.bits.first > kMaxTableBits; }
+  bool is_formula() const { return format.is_mantissa() && format.is_wide(); }
   Table table() const;
 };
 

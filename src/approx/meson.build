@@ -1,7 +1,9 @@
 sources += files(
   'families.cpp',
+  'gate_arithmetic.cpp',
   'multiplier.cpp',
   'number_format.cpp',
   'table.cpp',
   'table_file.cpp',
+  'wide_product.cpp',
 )

@@ -1,6 +1,7 @@
 #include "approx/multiplier.hpp"
 
 #include "approx/families.hpp"
+#include "approx/wide_product.hpp"
 #include "core/message.hpp"
 #include "core/rules/product.hpp"
 #include "io/sha256.hpp"
@@ -54,6 +55,7 @@ int64_t Multiplier::entry(int first, int second) const {
 }
 
 Product Multiplier::on(Backend& backend) const {
+  if (table_ && table_->format.is_wide()) return wide_product(backend, *this);
   return table_ ? product_of(backend, *table_) : Product(backend, formula_.value_or(CircuitView()));
 }
 

@@ -1,9 +1,11 @@
 #include "core/netlist.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "core/message.hpp"
+#include "core/rules/wide.hpp"
 
 namespace approxnn {
 namespace {
@@ -14,27 +16,24 @@ Bus signals_from(Signal lowest, int count) {
   return bus;
 }
 
-// Exchanges bit j of word i with bit i of word j.
-void transpose_bits(std::array<uint64_t, 64>& words) {
-  uint64_t mask = 0xFFFFFFFF;
-  for (int half = 32; half > 0; half /= 2, mask ^= mask << half)
-    for (int start = 0; start < 64; start += 2 * half)
-      for (int i = start; i < start + half; ++i) {
-        const uint64_t moved = (words[i] >> half ^ words[i + half]) & mask;
-        words[i] ^= moved << half;
-        words[i + half] ^= moved;
-      }
-}
+// One wire of 512 pairs, which repays reading a gate. Word w has the pairs w, w + 16, and so on.
+constexpr int kWireWords = 16;
+using WireWords = uint32_t __attribute__((vector_size(4 * kWireWords)));
+struct Wire {
+  WireWords words;
+};
 
-uint64_t gate_result(int truth, uint64_t a, uint64_t b, uint64_t c) {
-  const auto choose = [](uint64_t by, uint64_t low, uint64_t high) {
-    return low ^ (by & (low ^ high));
-  };
-  const auto pair = [&](int at) {
-    return choose(a, -static_cast<uint64_t>(truth >> at & 1),
-                  -static_cast<uint64_t>(truth >> (at + 1) & 1));
-  };
-  return choose(c, choose(b, pair(0), pair(2)), choose(b, pair(4), pair(6)));
+Wire result_of(const Gate& gate, const std::vector<Wire>& wires) {
+  const WireWords &a = wires[gate.inputs[0]].words, &b = wires[gate.inputs[1]].words,
+                  &c = wires[gate.inputs[2]].words;
+  Wire result{};
+  if (gate.truth % 16 == gate.truth / 16)
+    for (int w = 0; w < kWireWords; ++w)
+      result.words[w] = rules::gate_result(gate.truth, a[w], b[w]);
+  else
+    for (int w = 0; w < kWireWords; ++w)
+      result.words[w] = rules::gate_result(gate.truth, a[w], b[w], c[w]);
+  return result;
 }
 
 }  // namespace
@@ -79,23 +78,29 @@ void require_valid(const Netlist& netlist, const std::string& where) {
 std::vector<int64_t> evaluate(const Netlist& netlist, std::span<const uint32_t> firsts,
                               std::span<const uint32_t> seconds) {
   std::vector<int64_t> results(firsts.size());
-  std::vector<uint64_t> wires(netlist.first_gate() + netlist.gates.size());
-  wires[1] = ~uint64_t{0};
-  for (size_t start = 0; start < results.size(); start += 64) {
-    const size_t count = std::min<size_t>(64, results.size() - start);
-    std::array<uint64_t, 64> words{};
+  std::vector<Wire> wires(netlist.first_gate() + netlist.gates.size());
+  wires[1].words = ~wires[0].words;
+  constexpr size_t kPairs = size_t{32} * kWireWords;
+  for (size_t start = 0; start < results.size(); start += kPairs) {
+    const size_t count = std::min(kPairs, results.size() - start);
+    auto wire = wires.begin() + 2;
+    for (const auto& [operands, bits] :
+         {std::pair(firsts, netlist.first_bits), {seconds, netlist.second_bits}}) {
+      WireWords block[32] = {};
+      std::memcpy(block, &operands[start], count * sizeof(uint32_t));
+      rules::transpose_bits<uint32_t>(block);
+      for (int bit = 0; bit < bits; ++bit) (wire++)->words = block[bit];
+    }
+    for (const Gate& gate : netlist.gates) *wire++ = result_of(gate, wires);
+    WireWords halves[64];
+    const Signal extension = netlist.is_signed ? netlist.outputs.back() : 0;
+    for (size_t bit = 0; bit < 64; ++bit)
+      halves[bit] = wires[bit < netlist.outputs.size() ? netlist.outputs[bit] : extension].words;
+    for (const int half : {0, 32}) rules::transpose_bits<uint32_t>(halves + half);
     for (size_t i = 0; i < count; ++i)
-      words[i] = uint64_t{seconds[start + i]} << 32 | firsts[start + i];
-    transpose_bits(words);
-    auto wire = std::copy_n(words.begin(), netlist.first_bits, wires.begin() + 2);
-    wire = std::copy_n(words.begin() + 32, netlist.second_bits, wire);
-    for (const auto& [truth, inputs] : netlist.gates)
-      *wire++ = gate_result(truth, wires[inputs[0]], wires[inputs[1]], wires[inputs[2]]);
-    words.fill(netlist.is_signed ? wires[netlist.outputs.back()] : 0);
-    for (size_t bit = 0; bit < netlist.outputs.size(); ++bit)
-      words[bit] = wires[netlist.outputs[bit]];
-    transpose_bits(words);
-    std::copy_n(words.begin(), count, &results[start]);
+      results[start + i] =
+          static_cast<int64_t>(uint64_t{halves[32 + i / kWireWords][i % kWireWords]} << 32 |
+                               halves[i / kWireWords][i % kWireWords]);
   }
   return results;
 }

@@ -22,6 +22,9 @@ Product::Product(Backend& backend, const CircuitView& circuit)
     : backend_(&backend),
       circuit_(backend.prepare(circuit)),
       has_fixed_order_(circuit.kind != CircuitKind::exact) {
+  // Their products have up to 33 bits, so no tensor is long enough to overflow a sum.
+  if (circuit.kind == CircuitKind::netlist || circuit.kind == CircuitKind::wide_table)
+    sum_type_ = DType::int64;
   if (circuit.kind != CircuitKind::integer_table) return;
   sum_type_ = DType::int32;
   const auto [least, most] =

@@ -4,4 +4,5 @@ sources += files(
   'primitives.cpp',
   'products.cpp',
   'selftest.cpp',
+  'wide.cpp',
 )

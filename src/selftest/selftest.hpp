@@ -17,11 +17,13 @@ struct CaseResult {
 std::vector<CaseResult> compare_products_with_reference(Backend& backend);
 // The part of that which is about integer tables.
 std::vector<CaseResult> compare_integer_products_with_reference(Backend& backend);
+// The same through netlists and wide tables.
+std::vector<CaseResult> compare_wide_products_with_reference(Backend& backend);
 // Every primitive.
 std::vector<CaseResult> compare_primitives_with_reference(Backend& backend);
 // Convolution through a table, and pooling, forward and backward.
 std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend);
-// All three.
+// All of them.
 std::vector<CaseResult> compare_with_reference(Backend& backend);
 
 // Where two results first differ, or nothing. Any NaN equals any NaN. Without `tolerances`, one

@@ -4,6 +4,7 @@ test_sources = files('cpu_test.cpp')
 if host_machine.cpu_family() == 'x86_64'
   renamed = ['-DkAvx512=kAvx512OnStandIn', '-DkAvx512Bw=kAvx512BwOnStandIn',
              '-DkAvx512Bf16=kAvx512Bf16OnStandIn', '-DkIntegerAvx512=kIntegerAvx512OnStandIn',
+             '-DkNetlistAvx512=kNetlistAvx512OnStandIn',
              '-Ddot_product_rounds_in_turn=stand_in_rounds_in_turn']
   foreach name, kernel : avx512_kernels
     test_parts += static_library(name + '_on_stand_in', kernel[0],

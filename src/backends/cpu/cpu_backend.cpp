@@ -4,6 +4,7 @@
 #include "backends/cpu/exact/product.hpp"
 #include "backends/cpu/gemm/integer_product.hpp"
 #include "backends/cpu/gemm/mantissa_product.hpp"
+#include "backends/cpu/gemm/wide_product.hpp"
 #include "backends/host_backend.hpp"
 #include "core/usable_cores.hpp"
 
@@ -21,6 +22,8 @@ class CpuBackend final : public HostBackend {
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& circuit) override {
     if (circuit.kind == CircuitKind::exact) return prepare_exact(workspace_);
     if (circuit.kind == CircuitKind::integer_table) return prepare_integer(circuit, workspace_);
+    if (circuit.netlist != nullptr) return prepare_netlist(circuit, workspace_);
+    if (circuit.wide_table != nullptr) return prepare_wide_table(*circuit.wide_table, workspace_);
     return prepare_mantissa(circuit, workspace_);
   }
 

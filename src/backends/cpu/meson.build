@@ -9,6 +9,8 @@ sources += files(
   'gemm/mantissa_product.cpp',
   'gemm/tiling.cpp',
   'kernels/portable/integer.cpp',
+  'gemm/wide_product.cpp',
+  'kernels/netlist.cpp',
   'kernels/portable/mantissa.cpp',
   'thread_pool.cpp',
 )
@@ -40,12 +42,14 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': [files('kernels/avx512/mantissa_vbmi.cpp'), vbmi_flags, []],
     'avx512_bf16': [files('kernels/avx512/mantissa_vbmi.cpp'), vbmi_flags + ['-mavx512bf16'],
                     ['-DAPPROXNN_BF16']],
+    'netlist_avx512': [files('kernels/netlist.cpp'), avx512_flags, ['-DAPPROXNN_NETLIST_AVX512']],
     'integer_avx512': [files('kernels/avx512/integer_vbmi.cpp'), vbmi_flags, []],
   }
   foreach name, kernel : avx512_kernels + {
     'avx2': [files('kernels/avx2/mantissa.cpp'), avx2_flags, []],
     'codes_avx2': [files('kernels/avx2/codes.cpp'), avx2_flags, []],
     'factors_avx2': [files('kernels/avx2/factors.cpp'), avx2_flags, []],
+    'netlist_avx2': [files('kernels/netlist.cpp'), avx2_flags, ['-DAPPROXNN_NETLIST_AVX2']],
     'integer_avx2': [files('kernels/avx2/integer.cpp'), avx2_flags, []],
   }
     parts += static_library(name, kernel[0], cpp_args: [kernel[1], kernel[2]],

@@ -7,6 +7,7 @@
 #include "backends/cuda/device_scope.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/stream.hpp"
+#include "backends/cuda/wide_circuits.hpp"
 #include "core/memory_pool.hpp"
 #include "core/message.hpp"
 #include "core/tensor.hpp"
@@ -128,6 +129,8 @@ class CudaBackend final : public Backend {
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& view) override {
     if (view.kind == CircuitKind::exact)
       return std::make_shared<BlasCircuit>(*this, stream_, blas_);
+    if (view.netlist != nullptr || view.wide_table != nullptr)
+      return prepare_wide(view, *this, stream_, tiling_.multiprocessors);
     auto circuit = std::make_shared<CudaCircuit>(stream_, tiling_, view);
     if (view.kind == CircuitKind::integer_table)
       upload_table<int32_t>(*this, view, view.bits, *circuit);

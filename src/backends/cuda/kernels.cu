@@ -3,6 +3,7 @@
 #include "approxnn/error.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/product_kernel.cuh"
+#include "backends/cuda/wide_cells.cuh"
 
 namespace approxnn::gpu {
 namespace {
@@ -88,6 +89,25 @@ auto launcher_for(const DeviceCircuit& circuit) {
   throw Error("CUDA has no kernel for this kind of multiplier");
 }
 
+WideOutputs wide_outputs(const View& first, const View& second, const View& out) {
+  return {{first.as<float>(), batch_stride(first), first.stride(-2), first.stride(-1)},
+          {second.as<float>(), batch_stride(second), second.stride(-1), second.stride(-2)},
+          out.shape[-2],
+          out.shape[-1],
+          first.shape[-1],
+          out.shape.size(),
+          out.data,
+          batch_stride(out),
+          out.stride(-2),
+          out.stride(-1)};
+}
+
+template <class Cell>
+Launch flat_launch(const Cell& cell) {
+  return make_launch(cell_kernel<Cell>, grid_of(divide_up(cell.grid.columns, kBlockThreads)), 0,
+                     cell);
+}
+
 }  // namespace
 
 const void* primitive_kernel() {
@@ -107,6 +127,20 @@ std::optional<Launch> primitive_launch(const Primitive& primitive) {
 Launch product_launch(const DeviceCircuit& circuit, const View& first, const View& second,
                       const View& out, const Tiling& tiling) {
   return launcher_for(circuit)(circuit, first, second, out, tiling);
+}
+
+Launch wide_table_launch(const rules::WideLookup& lookup, const View& first, const View& second,
+                         const View& out) {
+  return flat_launch(
+      WideTableCell{primitive::flat(out.shape.size()), wide_outputs(first, second, out), lookup});
+}
+
+Launch netlist_launch(const DeviceProgram& program, int64_t threads, uint32_t* slots,
+                      const View& first, const View& second, const View& out) {
+  const WideOutputs outputs = wide_outputs(first, second, out);
+  if (out.type == DType::float32)
+    return flat_launch(NetlistCell<float>{primitive::flat(threads), outputs, program, slots});
+  return flat_launch(NetlistCell<int64_t>{primitive::flat(threads), outputs, program, slots});
 }
 
 }  // namespace approxnn::gpu

@@ -5,8 +5,10 @@
 
 #include "backends/cuda/cuda_backend.hpp"
 #include "backends/cuda/launch.hpp"
+#include "backends/gates/gate_program.hpp"
 #include "core/circuit.hpp"
 #include "core/primitives/primitives.hpp"
+#include "core/rules/wide.hpp"
 
 namespace approxnn::gpu {
 
@@ -19,6 +21,15 @@ struct DeviceCircuit {
   // In device memory: int32 for integers, bytes at kByteTableBits, else uint16.
   // The formulas are symmetric.
   const void *table, *transposed_table;
+};
+
+// A GateProgram in device memory.
+struct DeviceProgram {
+  const GateInstruction* instructions;
+  const GateRun* runs;
+  const uint16_t* outputs;
+  int run_count, first_bits, second_bits, output_bits;
+  bool is_signed;
 };
 
 struct Tiling {
@@ -39,5 +50,11 @@ std::optional<Launch> primitive_launch(const Primitive& primitive);
 // As PreparedCircuit::multiply.
 Launch product_launch(const DeviceCircuit& circuit, const View& first, const View& second,
                       const View& out, const Tiling& tiling);
+
+// The same for wide circuits. `slots` has a word for each slot of each thread.
+Launch wide_table_launch(const rules::WideLookup& lookup, const View& first, const View& second,
+                         const View& out);
+Launch netlist_launch(const DeviceProgram& program, int64_t threads, uint32_t* slots,
+                      const View& first, const View& second, const View& out);
 
 }  // namespace approxnn::gpu

@@ -8,6 +8,7 @@ cuda_host_sources = files(
   'launcher.cpp',
   'status.cpp',
   'stream.cpp',
+  'wide_circuits.cpp',
 )
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))

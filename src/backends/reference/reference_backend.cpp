@@ -2,8 +2,10 @@
 
 #include "backends/host_backend.hpp"
 #include "backends/owned_circuit.hpp"
+#include "backends/reference/wide_sums.hpp"
 #include "core/float_mode.hpp"
 #include "core/primitives/primitives.hpp"
+#include "core/wide_table.hpp"
 
 namespace approxnn {
 namespace {
@@ -54,6 +56,11 @@ class ReferenceBackend final : public HostBackend {
                       bits = view.bits](int32_t sum, float a, float b) {
                        return sum + rules::integer_product(entries.data(), bits, a, b);
                      });
+    if (view.netlist != nullptr) return reference_netlist(view);
+    if (view.wide_table != nullptr)
+      return summing(int64_t{0}, [table = *view.wide_table](int64_t sum, float a, float b) {
+        return sum + table.lookup(a, b);
+      });
     return summing(0.0F, [circuit = OwnedCircuit(view)](float sum, float a, float b) {
       return rules::add_product(sum, circuit.multiply(a, b));
     });

@@ -58,6 +58,13 @@ T either(const Lanes<T>& low, unsigned index, const Lanes<T>& high) {
   return (index & Lanes<T>::kCount ? high : low)[index % Lanes<T>::kCount];
 }
 
+inline uint32_t by_truth(uint32_t a, uint32_t b, uint32_t c, int truth) {
+  uint32_t result = 0;
+  for (int row = 0; row < 8; ++row)
+    if (has(truth, row)) result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+  return result;
+}
+
 // Lane i of the result is RESULT.
 #define LANEWISE(T, NAME, RESULT, ...)                              \
   [[gnu::noinline]] inline __m512i _mm512_##NAME(__VA_ARGS__) {     \
@@ -84,6 +91,8 @@ LANEWISE(uint32_t, srli_epi32, a[i] >> count, Words32 a, int count)
 LANEWISE(uint32_t, sllv_epi32, counts[i] < 32 ? a[i] << counts[i] : 0, Words32 a, Words32 counts)
 LANEWISE(uint32_t, srlv_epi32, counts[i] < 32 ? a[i] >> counts[i] : 0, Words32 a, Words32 counts)
 LANEWISE(uint32_t, permutex2var_epi32, either(a, at[i], b), Words32 a, Words32 at, Words32 b)
+LANEWISE(uint32_t, ternarylogic_epi32, by_truth(a[i], b[i], c[i], truth), Words32 a, Words32 b,
+         Words32 c, int truth)
 LANEWISE(uint16_t, sub_epi16, a[i] - b[i], Words16 a, Words16 b)
 LANEWISE(uint16_t, subs_epu16, std::max(a[i] - b[i], 0), Words16 a, Words16 b)
 LANEWISE(uint16_t, maskz_add_epi16, has(k, i) ? a[i] + b[i] : 0, uint32_t k, Words16 a, Words16 b)
