@@ -22,7 +22,13 @@ struct Metrics {
 // Exact, a formula or a table. It never changes, and copies share it.
 class APPROXNN_API Multiplier {
  public:
-  enum class Kind : uint8_t { mantissa, unsigned_integer, signed_integer };
+  enum class Kind : uint8_t {
+    mantissa,
+    unsigned_integer,
+    signed_integer,
+    unsigned_signed,
+    signed_unsigned
+  };
 
   // "exact", a built-in such as "mbm:7", or the path of a table file.
   Multiplier(const std::string& name, const OnWarning& on_warning = {});

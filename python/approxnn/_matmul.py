@@ -24,7 +24,8 @@ def matmul(
 ) -> NDArray[Any]:
     """`a[m, k] @ b[k, n]` with every product through `multiplier`; `a` is the first operand.
 
-    The result is float32. Integers give int32 with an integer table, or with "exact".
+    The result is float32. Integers give int32 with an integer table, or with "exact", and
+    int64 with a circuit that is wider than 8x8.
     """
     native = native_of("multiplier", multiplier)
     check_device(device, threads)

@@ -2,8 +2,10 @@ import functools
 import operator
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -13,7 +15,7 @@ from approxnn import _native
 from approxnn._arguments import PathLike, packed, path_of, real_array
 from approxnn._errors import InputError, wrong_type
 
-Kind = Literal["mantissa", "unsigned", "signed"]
+Kind = Literal["mantissa", "unsigned", "signed", "unsigned_signed", "signed_unsigned", "word", "adder"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class Multiplier:
     - an array `[first, second]` of products, read as `approxnn lut import` reads one. `kind`,
       `bits` and `order` settle what its values leave open;
     - a function of two operands, with `kind` and `bits`. Integer operands are values. Those of a
-      mantissa table are fractions of M bits, and their product is `carry << M | fraction`.
+      mantissa table are fractions of M bits, and their product is `carry << M | fraction`;
+    - a function from two codes to a code, with `kind="word"` and the three number `formats`, such
+      as `("e4m3", "e4m3", "fp16")`.
     """
 
     def __init__(
@@ -50,10 +54,18 @@ class Multiplier:
         bits: int | tuple[int, int] | None = None,
         order: Literal["twos", "offset"] | None = None,
         name: str | None = None,
+        formats: tuple[str, str, str] | None = None,
     ) -> None:
         for key, word in {"kind": kind, "order": order, "name": name}.items():
             if not isinstance(word, str | None):
                 raise wrong_type(key, word, "a str")
+        if formats is not None or (kind == "word" and callable(source)):
+            is_three = isinstance(formats, tuple | list) and list(map(type, formats)) == [str] * 3
+            if not (is_three and kind == "word" and callable(source) and bits is None):
+                raise TypeError(
+                    "a word table needs a function, kind='word' and three formats in place of "
+                    "bits, as in formats=('e4m3', 'e4m3', 'fp16')"
+                )
         widths = "x".join(map(str, bits)) if isinstance(bits, tuple | list) else str(bits)
         self._native: _native.Multiplier
         if isinstance(source, Multiplier | str | os.PathLike):
@@ -63,11 +75,11 @@ class Multiplier:
                 source._native if isinstance(source, Multiplier) else _load("source", source)
             )
         elif callable(source):
-            if kind is None or bits is None or order is not None:
+            if kind is None or (bits is None and formats is None) or order is not None:
                 raise TypeError("a function needs kind and bits, as in kind='unsigned', bits=8")
             name = name or getattr(source, "__name__", "function").strip("<>")
             product = functools.partial(_call, source)
-            self._native = _native.Multiplier.from_function(_utf8(str(name)), product, kind, widths)
+            self._native = _native.Multiplier.from_function(_utf8(str(name)), product, kind, widths, formats)
         else:
             array = packed(real_array("source", source), np.float64)
             try:
@@ -118,7 +130,10 @@ class Multiplier:
         return Metrics(**self._native.metrics())
 
     def table(self) -> NDArray[np.int32]:
-        """A copy of the products, `[first, second]`, each from its lowest operand up."""
+        """A copy of the products, `[first, second]`, each from its lowest operand up.
+
+        A circuit past 12x12 has too many. A word table's codes of 32 bits come as uint32.
+        """
         return self._native.table()
 
     def save(self, path: PathLike) -> None:
@@ -141,7 +156,12 @@ class Multiplier:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._native.is_builtin:
             return Multiplier, (self.name,)
-        native, entries = self._native, self.table().astype("<i4").tobytes()
+        native = self._native
+        if self.kind == "word" or max(native.format_bits()) > 8:
+            with tempfile.TemporaryDirectory() as folder:
+                self.save(path := Path(folder, "circuit.lut"))
+                return _unpickle_lut, (path.read_bytes(),)
+        entries = self.table().astype("<i4").tobytes()
         bits = "x".join(map(str, native.format_bits()))
         return _unpickle_v2, (native.name, self.kind, bits, entries, native.origin, native.costs)
 
@@ -188,6 +208,12 @@ def _call(product: Callable[[int, int], SupportsIndex], first: int, second: int)
     if abs(entry := operator.index(result)) >> 62:
         raise InputError(f"source: f({first}, {second}) is too large for any table")
     return entry
+
+
+def _unpickle_lut(content: bytes) -> Multiplier:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "circuit.lut")).write_bytes(content)
+        return Multiplier(path)
 
 
 def _unpickle_v2(

@@ -93,9 +93,11 @@ nb::object to_numpy(Array array) {
   auto* kept = new Array(std::move(array));
   const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Array*>(held); });
   const std::vector<size_t> shape(kept->shape.begin(), kept->shape.end());
-  return nb::ndarray<nb::numpy>(
-             kept->bytes.data(), shape.size(), shape.data(), owner, nullptr,
-             kept->type == Scalar::int32 ? nb::dtype<int32_t>() : nb::dtype<float>())
+  return nb::ndarray<nb::numpy>(kept->bytes.data(), shape.size(), shape.data(), owner, nullptr,
+                                kept->type == Scalar::int32    ? nb::dtype<int32_t>()
+                                : kept->type == Scalar::uint32 ? nb::dtype<uint32_t>()
+                                : kept->type == Scalar::int64  ? nb::dtype<int64_t>()
+                                                               : nb::dtype<float>())
       .cast();
 }
 

@@ -1,3 +1,4 @@
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -22,7 +23,7 @@ Multiplier from_array(const nb::bytes& name, const HostArray& given, const Word&
   Dump dump{.where = "source"};
   if (array.shape.size() == 2) dump.shape = widths_of_shape(array.shape[0], array.shape[1]);
   if ((!dump.shape && array.shape.size() != 1) || array.size() == 0 ||
-      array.size() > 1 << 2 * kMaxTableBits)
+      array.size() > 1 << 2 * kMaxTabulatedBits)
     reject("source: the shape is {}; a table's sides are powers of two, such as [256, 256]",
            to_string(array.shape));
   for (int64_t i = 0; i < array.size(); ++i) {
@@ -41,9 +42,13 @@ Multiplier from_array(const nb::bytes& name, const HostArray& given, const Word&
 }
 
 Multiplier from_function(const nb::bytes& name, const nb::callable& product,
-                         const std::string& kind, const std::string& bits) {
+                         const std::string& kind, const std::string& bits,
+                         const std::optional<std::array<std::string, 3>>& formats) {
+  const auto named = [&](int index) { return NumberFormat::parse((*formats)[index], "formats"); };
   return api::tabulated(
-      string_of(name), {parse_kind(kind, "kind"), parse_widths(bits, "bits")},
+      string_of(name),
+      formats ? word_format({named(0), named(1), named(2)})
+              : TableFormat{parse_kind(kind, "kind"), parse_widths(bits, "bits")},
       [&](int first, int second) { return nb::cast<int64_t>(product(first, second)); });
 }
 
@@ -94,7 +99,8 @@ void bind_multipliers(nb::module_& module) {
       .def_static("load", [](const Path& name) { return Multiplier::load(name, {}, warn); })
       .def_static("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none(),
                   nb::arg().none(), nb::arg().none())
-      .def_static("from_function", from_function)
+      .def_static("from_function", from_function, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg().none())
       .def_static("from_parts", from_parts)
       .def_prop_ro("name", [](Self self) { return bytes_of(self.name()); })
       .def_prop_ro("origin", [](Self self) { return bytes_of(self.require_table().origin); })
@@ -108,13 +114,9 @@ void bind_multipliers(nb::module_& module) {
            [](Self self) {
              return nb::make_tuple(self.format().bits.first, self.format().bits.second);
            })
+      .def("errs_at_zero", [](Self self) { return errors_with_zero(self, Operand::first) > 0; })
       .def("metrics", metrics_of)
-      .def("table",
-           [](Self self) {
-             const Table& table = self.require_table();
-             return to_numpy(Array::copy_of(table.entries.data(), Scalar::int32,
-                                            {table.format.rows(), table.format.columns()}));
-           })
+      .def("table", [](Self self) { return to_numpy(entries_as_array(self.require_table())); })
       .def("save", [](Self self, const Path& path) { export_table(path, self.require_table()); });
 }
 

@@ -98,22 +98,24 @@ void multiply_in_parts(const Product& product, const Tensor& first, const Tensor
 MatrixProduct multiply_integers(Engine& engine, const Matrix& a, const Matrix& b,
                                 const Multiplier& multiplier, const Pause& pause) {
   Backend& backend = engine.backend();
-  Array out = Array::zeros(Scalar::int32, {a.array.shape[0], b.array.shape[1]});
+  const bool is_wide = !multiplier.is_exact() && multiplier.format().is_wide();
+  Array out =
+      Array::zeros(is_wide ? Scalar::int64 : Scalar::int32, {a.array.shape[0], b.array.shape[1]});
   if (multiplier.is_exact()) {
     multiply_exactly(a, b, out, pause);
     return {std::move(out), "host integer"};
   }
   const TableFormat format = multiplier.format();
-  const auto on_device = [&](const Matrix& matrix, const char* which, int lowest, int highest) {
+  const auto on_device = [&](const Matrix& matrix, const char* which, Operand side) {
+    const int lowest = format.lowest(side), highest = lowest + (1 << format.bits.of(side)) - 1;
     const auto operands = operands_of<float>(
         matrix, lowest, highest,
         fmt::format("the {} operands of {} ({})", which, multiplier.name(), to_string(format)));
     return Tensor::from_host(backend, operands.data(),
                              {matrix.array.shape[0], matrix.array.shape[1]});
   };
-  const int last = format.size() - 1;
-  const Tensor first = on_device(a, "first", format.first_at(0), format.first_at(last));
-  const Tensor second = on_device(b, "second", format.second_at(0), format.second_at(last));
+  const Tensor first = on_device(a, "first", Operand::first);
+  const Tensor second = on_device(b, "second", Operand::second);
   const Product product = engine.product(multiplier);
   multiply_in_parts(product, first, second, out, pause);
   return {std::move(out), product.kernel()};

@@ -14,9 +14,9 @@ Multiplier::Multiplier(const std::string& name, const OnWarning& on_warning) {
 Multiplier::Multiplier(const std::string& name, Kind kind, int first_bits, int second_bits,
                        const std::function<int64_t(int, int)>& product) {
   if (!product) throw InputError("multiplier: the function is empty");
-  const TableKind table_kind = kind == Kind::mantissa         ? TableKind::mantissa
-                               : kind == Kind::signed_integer ? TableKind::signed_integer
-                                                              : TableKind::unsigned_integer;
+  static_assert(static_cast<int>(Kind::signed_unsigned) ==
+                static_cast<int>(TableKind::signed_unsigned));
+  const auto table_kind = static_cast<TableKind>(kind);
   guarded([&] {
     state_ = std::make_shared<State>(
         State{api::tabulated(name, {table_kind, {first_bits, second_bits}}, product)});

@@ -159,7 +159,11 @@ Table table_of(const TableFormat& format, Netlist netlist, const std::string& wh
 Table tabulated(const Table& table) {
   if (!table.netlist) return table;
   const TableFormat& format = table.format;
-  require_supported(format, table.name);
+  if (!format.is_supported())
+    reject(
+        "{}: {} circuits have too many entries to write out, and only a .lut file holds their "
+        "gates; tables go up to {}x{} integers and {}-bit mantissas",
+        table.name, to_string(format), kMaxTabulatedBits, kMaxTabulatedBits, kMaxTableBits);
   Table made = table;
   made.netlist = nullptr;
   made.entries.reserve(format.size());

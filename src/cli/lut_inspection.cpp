@@ -38,6 +38,12 @@ void add_description(const Multiplier& multiplier, Facts& facts) {
   facts.add("name", multiplier.name(), "name", multiplier.name());
   facts.add("kind", to_string(format.kind), "kind", to_string(format));
   facts.fields["bits"] = to_string(format.bits);
+  facts.fields["gates"] = nullptr;
+  if (const Netlist* netlist = table != nullptr ? table->netlist.get() : nullptr)
+    facts.add("gates", netlist->gates.size(), "stored as",
+              fmt::format("a netlist of {} gates", with_commas(std::ssize(netlist->gates))));
+  if (const WordFormats& words = format.words; format.kind == TableKind::word)
+    facts.fields["formats"] = {words.first.name(), words.second.name(), words.result.name()};
   facts.add("origin", origin, "origin", origin);
   facts.add("sha256", multiplier.sha256(), "sha256", multiplier.sha256());
   const auto add_cost = [&](const char* key, const char* label, const char* unit,
@@ -52,6 +58,7 @@ void add_description(const Multiplier& multiplier, Facts& facts) {
 }
 
 void add_metrics(const Metrics& m, const TableFormat& format, Facts& facts) {
+  const bool is_adder = format.kind == TableKind::adder;
   const auto number = [&](const char* key, const char* label, double value) {
     facts.add(key, value, label, fmt::format("{:.8g}", value));
   };
@@ -66,14 +73,18 @@ void add_metrics(const Metrics& m, const TableFormat& format, Facts& facts) {
               {{"first", worst.first},
                {"second", worst.second},
                {"product", worst.product},
-               {"exact", worst.exact()}},
+               {"exact", worst.exact}},
               label,
-              fmt::format("{} x {} gives {}, not {}", worst.first, worst.second, worst.product,
-                          worst.exact() + 0.0));
+              fmt::format("{} {} {} gives {}, not {}", worst.first, is_adder ? "+" : "x",
+                          worst.second, worst.product, worst.exact + 0.0));
   };
-  facts.add("pairs", m.pairs, "pairs",
-            with_commas(m.pairs) + (m.sampled ? ", an even sample" : ""));
+  facts.add(
+      "pairs", m.pairs, "pairs",
+      with_commas(m.pairs) + (m.sampled ? ", an even sample: the worst errors may be larger" : ""));
   facts.fields["sampled"] = m.sampled;
+  if (format.kind == TableKind::word)
+    facts.add("not_finite", m.not_finite, "left out",
+              with_commas(m.not_finite) + " infinite or NaN results of finite operands");
   percent("mre_percent", "mean relative error (MRE)", m.mre_percent);
   percent("wcre_percent", "worst relative error (WCRE)", m.wcre_percent);
   percent("bias_percent", "bias", m.bias_percent);
@@ -90,10 +101,10 @@ void add_metrics(const Metrics& m, const TableFormat& format, Facts& facts) {
   facts.fields["nonzero_with_zero_first"] = m.nonzero_with_zero_first;
   facts.add("nonzero_with_zero_second", m.nonzero_with_zero_second, "at zero",
             m.nonzero_with_zero_first + m.nonzero_with_zero_second == 0
-                ? "a zero operand always gives zero"
-                : fmt::format("f(0, b) is not zero for {} of {} b, and f(a, 0) for {} of {} a",
-                              m.nonzero_with_zero_first, format.columns(),
-                              m.nonzero_with_zero_second, format.rows()));
+                ? fmt::format("a zero operand always gives {}", is_adder ? "the other" : "zero")
+                : fmt::format("f(0, b) is not {} for {} of {} b, and f(a, 0) for {} of {} a",
+                              is_adder ? "exact" : "zero", m.nonzero_with_zero_first,
+                              format.columns(), m.nonzero_with_zero_second, format.rows()));
 }
 
 void add_rank(const Table* table, Facts& facts) {
@@ -136,7 +147,7 @@ Difference difference_of(const Multiplier& left, const Multiplier& right) {
            a.bits == b.bits ? ". Was one imported with the wrong --kind?"
            : a.bits == Widths{b.bits.second, b.bits.first} ? ". 'lut import --swap' transposes one"
                                                            : "");
-  return compare(left.require_table(), right.require_table());
+  return compare(left, right);
 }
 
 int diff(const InspectionFlags& flags) {
@@ -144,11 +155,16 @@ int diff(const InspectionFlags& flags) {
   const Multiplier right = Multiplier::load(flags.other, {}, log_warning);
   const Difference found = difference_of(left, right);
   Json fields = {{"different_entries", found.count},
+                 {"sampled", found.sampled},
                  {"pattern", found.pattern},
                  {"by_quadrant", found.by_quadrant},
                  {"examples", Json::array()}};
   if (found.count == 0) {
-    print_result(flags.json, fields, "identical: sha256 " + left.sha256());
+    print_result(flags.json, fields,
+                 !found.sampled ? "identical: sha256 " + left.sha256()
+                                : fmt::format("the same in a sample of {} pairs, but made "
+                                              "differently, so they may differ in others",
+                                              with_commas(found.compared)));
     return kDone;
   }
   const TableFormat format = left.format();
@@ -168,11 +184,12 @@ int diff(const InspectionFlags& flags) {
     fields["examples"].push_back(add_entry(entry, ""));
   fields["largest"] = add_entry(found.largest, "(the largest)");
   if (found.count == 1) entries.pop_back();
-  print_result(flags.json, fields,
-               fmt::format("{} of {} entries differ: {}\n\n{}{}", with_commas(found.count),
-                           with_commas(format.size()), found.explanation,
-                           found.pattern == "scattered" ? aligned(quadrants) + "\n\n" : "",
-                           aligned(entries)));
+  print_result(
+      flags.json, fields,
+      fmt::format("{} of {} {}entries differ: {}\n\n{}{}", with_commas(found.count),
+                  with_commas(found.compared), found.sampled ? "sampled " : "", found.explanation,
+                  found.pattern == "scattered" ? aligned(quadrants) + "\n\n" : "",
+                  aligned(entries)));
   return kFailed;
 }
 
@@ -191,7 +208,8 @@ int list(bool as_json) {
       as_json, {{"families", listed}},
       aligned(rows) +
           "\n\nM is the bits of a float's fraction: mbm:7. T is unsigned or signed integers "
-          "of up to 8 bits: drum:u8:4.\nexact, alone, is the hardware's own float product.");
+          "of up to 16 bits: drum:u8:4, exact:u8xs8.\nexact, alone, is the hardware's own float "
+          "product.");
   return kDone;
 }
 

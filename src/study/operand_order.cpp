@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "approx/analysis/metrics.hpp"
+#include "approx/analysis/pairs.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -14,17 +16,18 @@ std::vector<const Candidate*> without_twins(const std::vector<Candidate>& candid
   std::vector<const Candidate*> found;
   for (const Candidate& candidate : candidates)
     if (const Table* table = candidate.multiplier.table();
-        table != nullptr && !present.contains(canonical_sha256(transposed(*table))) &&
-        candidate.name != exact_circuit_of(candidate.multiplier))
+        table != nullptr && candidate.name != exact_circuit_of(candidate.multiplier) &&
+        !is_symmetric(candidate.multiplier) &&
+        !present.contains(canonical_sha256(transposed(*table))))
       found.push_back(&candidate);
   return found;
 }
 
 // The mean of |f(0, b)|.
 double error_at_zero(const Table& table) {
+  const auto [firsts, seconds] = pairs_with_zero(table.format, Operand::first);
   double sum = 0;
-  for (int i = 0; i < table.format.columns(); ++i)
-    sum += std::abs(table.at(0, table.format.second_at(i)));
+  for (const int64_t entry : table.at(firsts, seconds)) sum += static_cast<double>(std::abs(entry));
   return sum / table.format.columns();
 }
 
@@ -35,14 +38,14 @@ void add_swapped(std::vector<Candidate>& candidates) {
   for (const Candidate& candidate : candidates) {
     both.push_back(candidate);
     const Table* table = candidate.multiplier.table();
-    if (table == nullptr) continue;
+    if (table == nullptr || is_symmetric(candidate.multiplier)) continue;
     Table swapped = transposed(*table);
     swapped.name = candidate.name + " swapped";
     swapped.origin = table->origin + ", operands swapped";
     swapped.costs = table->costs;
     Candidate twin{swapped.name, Multiplier(swapped), candidate.source, candidate.name};
     twin.source.text = twin.multiplier.sha256();
-    if (twin.multiplier.sha256() != candidate.multiplier.sha256()) both.push_back(std::move(twin));
+    both.push_back(std::move(twin));
   }
   candidates = std::move(both);
 }
@@ -60,7 +63,7 @@ void warn_of_operand_order(const std::vector<Candidate>& candidates, const std::
                            const Warn& warn) {
   for (const Candidate* candidate : without_twins(candidates))
     if (const Table& table = *candidate->multiplier.table();
-        !table.format.is_mantissa() && error_at_zero(table) > 0)
+        table.format.is_integer() && error_at_zero(table) > 0)
       warn(fmt::format(
           "{}: swapping its operands may change its score greatly. A layer's input, which is often "
           "zero, is the first, and |f(0, b)| is {:.3g} on average, where |f(a, 0)| is {:.3g}; {}",

@@ -23,7 +23,7 @@ _latest: collections.deque[object] = collections.deque(maxlen=64)
 
 
 def is_integer(multiplier: Multiplier) -> bool:
-    return multiplier.kind in ("unsigned", "signed")
+    return multiplier.kind in ("unsigned", "signed", "unsigned_signed", "signed_unsigned")
 
 
 @dataclass(frozen=True)
@@ -92,23 +92,23 @@ class Arithmetic:
         return Arithmetic(self.passes, self.quantization.changed(weights=None))
 
     @functools.cached_property
-    def has_zero_point(self) -> bool:
-        return self.passes[0].kind == "unsigned" and self.quantization["unsigned"] == "zero_point"
+    def zero_points(self) -> tuple[bool, bool]:
+        """Whether the first operand has one, and the second."""
+        signs = self.passes[0].kind.split("_")
+        shifts = self.quantization["unsigned"] == "zero_point"
+        return shifts and signs[0] == "unsigned", shifts and signs[-1] == "unsigned"
 
     @functools.cached_property
     def errs_at_zero(self) -> bool:
         """Whether f(0, b) != 0 for some b."""
-        if not self.is_quantized:
-            return False
-        table = self.passes[0].table()
-        return bool(table[len(table) // 2 if self.passes[0].kind == "signed" else 0].any())
+        return self.is_quantized and self.passes[0]._native.errs_at_zero()
 
     def __str__(self) -> str:
         parts = {key: m.name for key, m in zip(PASSES, self.passes, strict=True)}
         if len(set(self.passes)) == 1:
             parts = {"multiplier": self.passes[0].name}
         if any(map(is_integer, self.passes)):
-            shown = ["unsigned"] * (self.passes[0].kind == "unsigned") + ["weights", "inputs"]
+            shown = ["unsigned"] * ("unsigned" in self.passes[0].kind) + ["weights", "inputs"]
             parts |= {key: str(self.quantization[key]) for key in shown}
             parts |= self.quantization.words
             if slopes := self.quantization.gradient_tables:

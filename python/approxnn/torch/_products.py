@@ -94,7 +94,7 @@ def _unless_clipped(arithmetic: Arithmetic, second: Tensor, ends: Tensor | None)
     """The operator stops a clipped first operand's gradient, but takes the second for a weight."""
     if ends is None or not (second.requires_grad or is_tracing()):
         return second
-    low, high = ends if arithmetic.has_zero_point else (-ends.abs().max(), ends.abs().max())
+    low, high = ends if arithmetic.zero_points[1] else (-ends.abs().max(), ends.abs().max())
     return torch.where((second < low) | (second > high), second.detach(), second)
 
 
@@ -121,7 +121,7 @@ def mix(site: Site, shares: Tensor, values: Tensor, are_probabilities: bool = Tr
     y = product("matmul", arithmetic, shares, values, None, ranges, site=site)
     is_traced = is_tracing() or is_recording() or is_transforming() or type(y) is not Tensor
     zeros_count = arithmetic.errs_at_zero
-    if arithmetic.has_zero_point and not zeros_count and not y.is_meta:
+    if arithmetic.zero_points[0] and not zeros_count and not y.is_meta:
         # Where there are negative shares, 0 becomes an operand like any other.
         spread = shares if ranges[0] is None else ranges[0]
         zeros_count = not are_probabilities if is_traced else bool(spread.amin() < 0)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "approx/analysis/pairs.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -17,21 +18,24 @@ struct Span {
 
 // The same rows and columns, read in the other of the two signed orders.
 bool differ_by_order(const Table& left, const Table& right) {
-  const int rows = left.format.rows(), columns = left.format.columns();
-  const auto moved = [&](int a, int b) { return left.at(a + rows / 2, b + columns / 2); };
+  const int down = left.format.first_at(0), across = left.format.second_at(0);
+  const auto moved = [&](int a, int b) { return left.at(a - down, b - across); };
   return left.format.is_signed() && tabulate(left.format, moved).entries == right.entries;
 }
 
-std::pair<std::string, std::string> find_pattern(const Table& left, const Table& right,
+std::pair<std::string, std::string> find_pattern(const Multiplier& left, const Multiplier& right,
                                                  const Difference& found, Span firsts,
                                                  Span seconds) {
-  if (found.count == 1)
+  if (found.count == 1 && !found.sampled)
     return {"single entry", fmt::format("a single entry, f({}, {})", firsts.least, seconds.least)};
-  if (const Table swapped = transposed(left);
-      swapped.format == right.format && swapped.entries == right.entries)
-    return {"transpose", "one is the transpose of the other: the operands are swapped"};
-  if (differ_by_order(left, right))
-    return {"signed order", "one was read in the wrong --order: twos for offset, or the reverse"};
+  if (!found.sampled) {
+    const Table ours = tabulated(left.require_table()), theirs = tabulated(right.require_table());
+    if (const Table swapped = transposed(ours);
+        swapped.format == theirs.format && swapped.entries == theirs.entries)
+      return {"transpose", "one is the transpose of the other: the operands are swapped"};
+    if (differ_by_order(ours, theirs))
+      return {"signed order", "one was read in the wrong --order: twos for offset, or the reverse"};
+  }
   if (firsts.least == firsts.most)
     return {"row", fmt::format("all in one row, first = {}", firsts.least)};
   if (seconds.least == seconds.most)
@@ -41,30 +45,34 @@ std::pair<std::string, std::string> find_pattern(const Table& left, const Table&
   for (int quadrant = 0; quadrant < 4; ++quadrant)
     if (found.by_quadrant[quadrant] == found.count)
       return {"quadrant", fmt::format("all in the quadrant {} ({})",
-                                      describe_quadrant(left.format, quadrant), bounds)};
+                                      describe_quadrant(left.format(), quadrant), bounds)};
   return {"scattered", bounds};
 }
 
 }  // namespace
 
-Difference compare(const Table& left, const Table& right) {
-  const TableFormat& format = left.format;
-  Difference found;
+Difference compare(const Multiplier& left, const Multiplier& right) {
+  const Pairs pairs(left.format());
+  Difference found{.compared = int64_t{pairs.rows()} * pairs.columns(),
+                   .sampled = pairs.is_sample()};
   Span firsts, seconds;
   const auto size = [](const Difference::Entry& entry) {
     return std::abs(entry.left - entry.right);
   };
-  for (int i = 0; i < format.size(); ++i) {
-    const Difference::Entry entry{format.first_at(i), format.second_at(i), left.entries[i],
-                                  right.entries[i]};
-    if (size(entry) == 0) continue;
-    ++found.count;
-    ++found.by_quadrant[2 * (i >= format.size() / 2) +
-                        (i % format.columns() >= format.columns() / 2)];
-    if (found.examples.size() < kMostExamples) found.examples.push_back(entry);
-    if (size(entry) > size(found.largest)) found.largest = entry;
-    firsts.add(entry.first);
-    seconds.add(entry.second);
+  for (int i = 0; i < pairs.rows(); ++i) {
+    const PairRow row = pairs.row(i);
+    const std::vector<int64_t> lefts = entries_of(left, row.firsts, row.seconds),
+                               rights = entries_of(right, row.firsts, row.seconds);
+    for (int j = 0; j < pairs.columns(); ++j) {
+      const Difference::Entry entry{row.firsts[j], row.seconds[j], lefts[j], rights[j]};
+      if (size(entry) == 0) continue;
+      ++found.count;
+      ++found.by_quadrant[2 * (i >= pairs.rows() / 2) + (j >= pairs.columns() / 2)];
+      if (found.examples.size() < kMostExamples) found.examples.push_back(entry);
+      if (size(entry) > size(found.largest)) found.largest = entry;
+      firsts.add(entry.first);
+      seconds.add(entry.second);
+    }
   }
   if (found.count > 0)
     std::tie(found.pattern, found.explanation) = find_pattern(left, right, found, firsts, seconds);
@@ -73,8 +81,8 @@ Difference compare(const Table& left, const Table& right) {
 
 std::string describe_quadrant(const TableFormat& format, int quadrant) {
   return fmt::format("first {} {} and second {} {}", quadrant / 2 ? ">=" : "<",
-                     format.first_at(format.size() / 2), quadrant % 2 ? ">=" : "<",
-                     format.second_at(format.columns() / 2));
+                     format.lowest(Operand::first) + format.rows() / 2, quadrant % 2 ? ">=" : "<",
+                     format.lowest(Operand::second) + format.columns() / 2);
 }
 
 }  // namespace approxnn

@@ -4,17 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "approx/table.hpp"
+#include "approx/multiplier.hpp"
 
 namespace approxnn {
 
-// Where two tables of one format differ.
+// Where two circuits of one format differ.
 struct Difference {
   struct Entry {
     int first, second;
-    int32_t left, right;
+    int64_t left, right;
   };
-  int64_t count = 0;
+  int64_t count = 0, compared = 0;
+  bool sampled = false;  // no table could hold all the pairs
   // By the halves of the operands' ranges: low and low, low and high, high and low, high and high.
   std::array<int64_t, 4> by_quadrant{};
   std::vector<Entry> examples;  // the first few
@@ -24,7 +25,7 @@ struct Difference {
   std::string explanation;  // the pattern, as a sentence
 };
 
-Difference compare(const Table& left, const Table& right);
+Difference compare(const Multiplier& left, const Multiplier& right);
 
 // "first < 0 and second >= 0"
 std::string describe_quadrant(const TableFormat& format, int quadrant);

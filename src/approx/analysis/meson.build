@@ -3,5 +3,6 @@ sources += files(
   'export.cpp',
   'heat_map.cpp',
   'metrics.cpp',
+  'pairs.cpp',
   'vectors.cpp',
 )

@@ -1,5 +1,6 @@
 // How far a multiplier is from multiplication. An error is the product less the exact product of
-// the same operands: whole numbers for integer tables, significands in [1, 2) for the rest.
+// the same operands: whole numbers, significands in [1, 2), or the numbers that a word table's
+// codes stand for. An adder's is its result less the exact sum.
 #pragma once
 
 #include <string>
@@ -10,14 +11,16 @@
 namespace approxnn {
 
 struct ProductCase {
-  double first = 0, second = 0, product = 0;
-  double exact() const { return first * second; }
+  double first = 0, second = 0, product = 0, exact = 0;
 };
 
 // Named as in EvoApproxLib. Relative errors leave out the pairs whose exact product is zero.
 struct Metrics {
   int64_t pairs = 0;
-  bool sampled = false;  // a formula has too many pairs, so an even sample stands for them
+  bool sampled = false;  // there are too many pairs, so an even sample stands for them
+  // A word table's results that are infinite or NaN, although the operands are not. They are left
+  // out of `pairs` and of all the rest, as are operands that are not finite.
+  int64_t not_finite = 0;
 
   double mae = 0, wce = 0, mse = 0;          // the mean, worst and mean squared size of the error
   double mean_error = 0;                     // with its sign
@@ -27,13 +30,19 @@ struct Metrics {
   double bias_percent = 0;                   // the mean relative error, with its sign
   ProductCase worst, worst_relative;         // the first pairs that reach wce and wcre
 
-  bool symmetric = false;  // f(a, b) = f(b, a); never so with unequal widths
-  // How many of the products f(0, b), and of f(a, 0), are not zero. Only integer tables have any.
+  bool symmetric = false;  // f(a, b) = f(b, a); never so with unlike operands
+  // errors_with_zero() on each side.
   int nonzero_with_zero_first = 0, nonzero_with_zero_second = 0;
 };
 
 // All zero, and symmetric, for exact.
 Metrics measure(const Multiplier& multiplier);
+
+// These two are parts of it.
+bool is_symmetric(const Multiplier& multiplier);
+// How many of the results f(0, b), or f(a, 0), are not exact. A mantissa circuit never meets a
+// zero.
+int errors_with_zero(const Multiplier& multiplier, Operand side);
 
 // Errors averaged over equal blocks of operands, for a heat map. Row 0 holds the lowest first
 // operands and column 0 the lowest second operands.
@@ -52,7 +61,7 @@ struct ErrorGrid {
 ErrorGrid error_grid(const Multiplier& multiplier, int most_cells);
 
 // The number that an operand, or an entry, stands for.
-double operand_value(const TableFormat& format, int operand);
-double entry_value(const TableFormat& format, int32_t entry);
+double operand_value(const TableFormat& format, int operand, Operand side = Operand::first);
+double entry_value(const TableFormat& format, int64_t entry);
 
 }  // namespace approxnn

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "approx/analysis/pairs.hpp"
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
 #include "core/rules/philox.hpp"
-#include "core/rules/product.hpp"
+#include "core/rules/wide.hpp"
 
 namespace approxnn {
 namespace {
@@ -19,14 +20,6 @@ constexpr uint32_t kEdges[] = {0x00000000, 0x80000000, 0x00400000, 0x00800000, 0
                                0x3F000000, 0x3F800000, 0xBFFFFFFF, 0x7F000000, 0x7F7FFFFF,
                                0x7F800000, 0xFF800000, 0x7FC00000};
 constexpr int kEdgeCount = std::size(kEdges);
-
-struct Circuit {
-  int bits;
-  const Multiplier* multiplier;
-  uint32_t operator()(uint32_t first, uint32_t second) const {
-    return multiplier->entry(static_cast<int>(first), static_cast<int>(second));
-  }
-};
 
 // Draws the operands of product number i.
 struct OperandSource {
@@ -57,8 +50,8 @@ struct OperandSource {
   }
 };
 
-std::string word(uint32_t value, int bits) {
-  return fmt::format("{:0{}x}", value & (~0U >> (32 - bits)), (bits + 3) / 4);
+std::string word(uint64_t value, int bits) {
+  return fmt::format("{:0{}x}", value & (~uint64_t{0} >> (64 - bits)), (bits + 3) / 4);
 }
 
 }  // namespace
@@ -69,8 +62,12 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
   const int length = options.length.value_or(1);
   if (length < 1 || length > kLongestSum)
     reject("--length: found {}; give 1 to {}", length, with_commas(kLongestSum));
+  if (is_sum && !is_float && !format.is_integer())
+    reject("--length: {} tables have no sums of their own, so only single results can be written",
+           to_string(format));
   const int edges = is_float && !is_sum ? kEdgeCount * kEdgeCount : 0;
-  const int entries = multiplier.table() != nullptr && !is_sum ? format.size() : 0;
+  const int entries =
+      format.is_supported() && format.size() <= kMostProducts && !is_sum ? format.size() : 0;
   const int count =
       options.count.value_or(is_sum ? std::min(kDefaultSums, kMostProducts / length)
                                     : edges + (entries > 0 ? entries : kDefaultProducts));
@@ -84,23 +81,35 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
                              count >= edges + entries ? entries : 0,
                              is_sum};
   const Widths bits = is_float ? Widths{32, 32} : format.bits;
-  const int result_bits = is_float || is_sum ? 32 : format.entry_bits();
+  const int result_bits = is_float           ? 32
+                          : !is_sum          ? format.entry_bits()
+                          : format.is_wide() ? 64
+                                             : 32;
   Vectors vectors{count, fmt::format("// approxnn vectors 1: {}, count {}, length {}, sha256 {}\n",
                                      to_string(format), count, length, multiplier.sha256())};
   const StandardFloatMode standard_mode;
-  const Circuit circuit{format.bits.first, &multiplier};
+  const int dropped = is_float ? 23 - format.bits.first : 0;
+  PairRow operands;
+  for (int i = 0; i < count * length; ++i) {
+    const auto [first, second] = source(i);
+    operands.firsts.push_back(static_cast<int>(first >> dropped) & (format.rows() - 1));
+    operands.seconds.push_back(static_cast<int>(second >> dropped) & (format.columns() - 1));
+  }
+  const std::vector<int64_t> results = entries_of(multiplier, operands.firsts, operands.seconds);
   for (int vector = 0; vector < count; ++vector) {
-    uint32_t result = 0;
+    uint64_t result = 0;
     for (int k = 0; k < length; ++k) {
       const auto [first, second] = source(vector * length + k);
       vectors.text += word(first, bits.first) + ' ' + word(second, bits.second) + ' ';
+      const int64_t entry = results[vector * length + k];
       if (is_float) {
+        const rules::KnownEntry circuit{format.bits.first, static_cast<uint32_t>(entry)};
         const float product =
             rules::approximate_product(circuit, rules::float_of(first), rules::float_of(second));
         result =
             rules::bits_of(is_sum ? rules::add_product(rules::float_of(result), product) : product);
       } else {
-        result += circuit(first, second);
+        result += entry;
       }
     }
     vectors.text += word(result, result_bits) + '\n';

@@ -127,16 +127,29 @@ void rescale(const Tensor& out, const Tensor& sums, const Encoded& rows, const E
       lines_of(columns.scales), lines_of(rows.totals), lines_of(columns.totals), out.data()});
 }
 
-// An unsigned circuit with the signs multiplied beside it, as a signed table one bit wider. Zero
-// counts as positive. The result may be wider than a table that can be saved.
-Table with_signs(const Table& magnitudes) {
-  const Widths bits = magnitudes.format.bits;
+// The circuit with a sign beside each unsigned operand's magnitude, as a signed table that is one
+// bit wider on those sides. Zero counts as positive. The result may be wider than a table that can
+// be saved.
+Table with_signs(const Table& table) {
+  const Widths bits = table.format.bits;
+  const bool down = !table.format.is_signed(Operand::first),
+             across = !table.format.is_signed(Operand::second);
   // The lowest operands' magnitudes wrap to 0, but symmetric quantisation never makes them.
-  return tabulate({TableKind::signed_integer, {bits.first + 1, bits.second + 1}},
+  return tabulate({TableKind::signed_integer, {bits.first + down, bits.second + across}},
                   [&](int first, int second) {
-                    const int32_t product = magnitudes.at(std::abs(first), std::abs(second));
-                    return (first < 0) != (second < 0) ? -product : product;
+                    const int64_t product = table.at(down ? std::abs(first) : first,
+                                                     across ? std::abs(second) : second);
+                    return (down && first < 0) != (across && second < 0) ? -product : product;
                   });
+}
+
+// "zero_point", or for unlike operands "zero_point_by_symmetric".
+std::string scheme_of(const TableFormat& format, bool signs) {
+  const auto of = [&](Operand side) -> std::string {
+    return format.is_signed(side) ? "symmetric" : signs ? "sign_magnitude" : "zero_point";
+  };
+  const std::string first = of(Operand::first), second = of(Operand::second);
+  return first == second ? first : first + "_by_" + second;
 }
 
 }  // namespace
@@ -144,26 +157,25 @@ Table with_signs(const Table& magnitudes) {
 Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
                               const Quantization& quantization) {
   const Table& given = multiplier.require_table();
-  const bool signs = quantization.sign_magnitude && !given.format.is_signed();
-  const Table table = signs ? with_signs(given) : given;
-  const bool is_symmetric = table.format.is_signed();
+  const bool signs = quantization.sign_magnitude && given.format.kind != TableKind::signed_integer;
+  if (given.format.is_wide()) reject("layers don't take {} circuits", to_string(given.format));
+  const auto has_zero_point = [&](Operand side) { return !signs && !given.format.is_signed(side); };
   const auto encoding_of = [&](Operand side, const char* key, int wanted_bits, bool per_line) {
     const int most_bits = given.format.bits.of(side);
     if (wanted_bits > most_bits)
       reject("quantization.{} is {}, but multiplier {} is {}", key, wanted_bits,
              in_quotes(multiplier.name()), to_string(given.format));
-    const int bits = (wanted_bits > 0 ? wanted_bits : most_bits) + (signs ? 1 : 0);
-    if (is_symmetric && bits == 1)
+    const int bits = (wanted_bits > 0 ? wanted_bits : most_bits) +
+                     (signs && !given.format.is_signed(side) ? 1 : 0);
+    if (!has_zero_point(side) && bits == 1)
       reject(
           "multiplier {} is {}, and a signed operand of 1 bit has no positive value to quantise to",
-          in_quotes(multiplier.name()), to_string(table.format));
-    const auto highest = static_cast<float>((1 << (is_symmetric ? bits - 1 : bits)) - 1);
-    const char* unsigned_scheme = signs ? "sign_magnitude" : "zero_point";
-    const IntegerEncoding::Settings settings{
-        given.format.is_signed() ? "symmetric" : unsigned_scheme,
-        {is_symmetric ? -highest : 0, highest},
-        per_line,
-        quantization.estimator};
+          in_quotes(multiplier.name()), to_string(given.format));
+    const auto highest = static_cast<float>((1 << (has_zero_point(side) ? bits : bits - 1)) - 1);
+    const IntegerEncoding::Settings settings{scheme_of(given.format, signs),
+                                             {has_zero_point(side) ? 0 : -highest, highest},
+                                             per_line,
+                                             quantization.estimator};
     return std::make_shared<const IntegerEncoding>(backend, settings,
                                                    quantization.estimator == Estimator::lut1d
                                                        ? average_slopes(given, side, signs)
@@ -173,7 +185,7 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
       encoding_of(Operand::first, "input_bits", quantization.input_bits, quantization.per_token),
       encoding_of(Operand::second, "weight_bits", quantization.weight_bits,
                   quantization.per_channel),
-      product_of(backend, table), rescale};
+      product_of(backend, signs ? with_signs(given) : given), rescale};
   if (quantization.estimator == Estimator::lut2d) {
     const GradientTables tables = quantization.gradient_tables
                                       ? *quantization.gradient_tables

@@ -27,21 +27,27 @@ std::string GradientTables::path_in_run(int operand) const {
                      sha256.substr(0, 12));
 }
 
-std::vector<float> average_slopes(const Table& table, Operand fixed, bool signs) {
-  const TableFormat& format = table.format;
-  const bool fixes_first = fixed == Operand::first;
+std::vector<float> average_slopes(const Table& circuit, Operand fixed, bool signs) {
+  const TableFormat& format = circuit.format;
+  if (!format.is_supported())
+    reject(
+        "the lut1d estimator reads every product, and {} has too many; it takes circuits of up to "
+        "{}x{}",
+        in_quotes(circuit.name), kMaxTabulatedBits, kMaxTabulatedBits);
+  const Table table = tabulated(circuit);
+  const bool fixes_first = fixed == Operand::first, has_sign = signs && !format.is_signed(fixed);
   const int values = fixes_first ? format.rows() : format.columns();
   const int others = format.size() / values;
   const int lowest_other = fixes_first ? format.second_at(0) : format.first_at(0);
-  std::vector<float> slopes(signs ? 2 * values : values);
-  std::vector<int32_t> line(others);
+  std::vector<float> slopes(has_sign ? 2 * values : values);
+  std::vector<int64_t> line(others);
   for (int value = 0; value < values; ++value) {
     for (int i = 0; i < others; ++i)
       line[i] = fixes_first ? table.at(value, lowest_other + i) : table.at(lowest_other + i, value);
     const auto [least, most] = std::minmax_element(line.begin(), line.end());
     const auto spread = static_cast<float>(most < least ? *least - *most : *most - *least);
     slopes[value] = spread / static_cast<float>(others - 1);
-    if (signs && value > 0) slopes[2 * values - value] = -slopes[value];
+    if (has_sign && value > 0) slopes[2 * values - value] = -slopes[value];
   }
   return slopes;
 }
@@ -77,17 +83,19 @@ Tensor upload_slopes(Backend& backend, const GradientTables& tables, const Table
   if (given.shape != std::vector<int64_t>{format.rows(), format.columns()})
     reject("the gradient tables are shaped {}, but the circuit is {}, and needs [{}, {}]",
            to_string(given.shape), to_string(format), format.rows(), format.columns());
-  const int count = 1 << (std::max(format.bits.first, format.bits.second) + (signs ? 1 : 0));
+  const auto has_sign = [&](Operand operand) { return signs && !format.is_signed(operand); };
+  const Operand other_side = side == Operand::first ? Operand::second : Operand::first;
+  const int count = 1 << std::max(format.bits.of(side) + has_sign(side),
+                                  format.bits.of(other_side) + has_sign(other_side));
   std::vector<float> slopes;
   for (int own = 0; own < count; ++own)
     for (int other = 0; other < count; ++other) {
-      const auto magnitude = [&](int bits) {
-        return signs && bits >= count / 2 ? count - bits : bits;
-      };
-      const int a = magnitude(own), b = magnitude(other);
+      const bool negates = has_sign(other_side) && other >= count / 2;
+      const int a = has_sign(side) && own >= count / 2 ? count - own : own,
+                b = negates ? count - other : other;
       const float slope = given.values<float>()[side == Operand::first ? format.index_of(a, b)
                                                                        : format.index_of(b, a)];
-      slopes.push_back(signs && other >= count / 2 ? -slope : slope);
+      slopes.push_back(negates ? -slope : slope);
     }
   return Tensor::from_host(backend, slopes.data(), {count, count});
 }

@@ -8,8 +8,8 @@ namespace approxnn {
 // LUT-1D (Meng, Burleson and De Micheli, arXiv 2509.10519). For each value of the `fixed` operand,
 // at the place of its lowest bits: how fast the product changes with the other operand, on average.
 // That is the spread of the products over the spread of the other operand, negative if they fall.
-// With `signs`, the operands are signs and magnitudes, and so one bit wider.
-std::vector<float> average_slopes(const Table& table, Operand fixed, bool signs);
+// With `signs`, an unsigned operand is a sign and a magnitude, and so one bit wider.
+std::vector<float> average_slopes(const Table& circuit, Operand fixed, bool signs);
 
 // LUT-2D (Meng, Burleson, Qian and De Micheli, DATE 2025): the central differences of a moving
 // average over 2 * half_window + 1 operands. Where that doesn't fit, near the table's edges, it is

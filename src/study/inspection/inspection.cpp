@@ -91,8 +91,8 @@ void add_histogram_rows(const PassFindings& findings, const OperandCounts& count
   const TableFormat& format = counts.format();
   std::map<int, int64_t> totals[2];
   for (int i = 0; i < format.size(); ++i) {
-    totals[0][format.first_at(i)] += counts.pairs()[i];
-    totals[1][format.second_at(i)] += counts.pairs()[i];
+    totals[0][counts.widened(format.first_at(i), Operand::first)] += counts.pairs()[i];
+    totals[1][counts.widened(format.second_at(i), Operand::second)] += counts.pairs()[i];
   }
   for (const int side : {0, 1})
     for (const auto& [value, products] : totals[side])

@@ -31,7 +31,7 @@ class TappedCircuit final : public PreparedCircuit {
 
 }  // namespace
 
-OperandCounts::OperandCounts(TableFormat format) : format_(format) {
+OperandCounts::OperandCounts(TableFormat format) : circuit_(format), format_(format) {
   format_.bits = {std::min(format.bits.first, kMaxIntegerBits),
                   std::min(format.bits.second, kMaxIntegerBits)};
   pairs_.resize(format_.size());
@@ -42,7 +42,8 @@ std::vector<OperandCounts::Bin> OperandCounts::bins_of_row(const View& matrix, i
   std::array<int64_t, 1 << kMaxIntegerBits> counts{};
   std::vector<Bin> bins;
   for (int64_t column = 0; column < matrix.shape[1]; ++column)
-    if (const int position = format_.position_of(element(matrix, row, column), side);
+    if (const int position =
+            circuit_.position_of(element(matrix, row, column), side) >> dropped_bits(side);
         position >= 0 && counts.at(position)++ == 0)
       bins.push_back({position, 0});
   for (Bin& bin : bins) bin.count = counts[bin.position];

@@ -10,13 +10,17 @@ namespace approxnn {
 
 class OperandCounts {
  public:
-  // Of a wider mantissa, only the top kMaxIntegerBits are told apart.
+  // Of a wider operand, only the top kMaxIntegerBits are told apart.
   explicit OperandCounts(TableFormat format);
 
   // Every product of first[m, k] x second[k, n], in host memory, as a back end is given them.
   void add(const View& first, const View& second);
 
   const TableFormat& format() const { return format_; }
+  // The lowest whole number that counts as `operand` of format(). A fraction stays as it is.
+  int widened(int operand, Operand side) const {
+    return circuit_.is_mantissa() ? operand : operand * (1 << dropped_bits(side));
+  }
   // In the order of a table's entries.
   const std::vector<int64_t>& pairs() const { return pairs_; }
   // A floating-point product with a zero, subnormal or non-finite operand uses no entry.
@@ -29,7 +33,9 @@ class OperandCounts {
   };
   std::vector<Bin> bins_of_row(const View& matrix, int64_t row, Operand side) const;
 
-  TableFormat format_;
+  int dropped_bits(Operand side) const { return circuit_.bits.of(side) - format_.bits.of(side); }
+
+  TableFormat circuit_, format_;
   std::vector<int64_t> pairs_;
   int64_t products_ = 0;
 };

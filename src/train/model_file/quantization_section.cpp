@@ -39,7 +39,7 @@ Quantization read_quantization_keys(Section keys, const Warn& warn) {
   for (const auto& [key, bits] :
        {std::pair("input_bits", &read.input_bits), {"weight_bits", &read.weight_bits}})
     if (keys.find(key) != nullptr)
-      *bits = static_cast<int>(keys.integer(key, {}, 1, kMaxIntegerBits));
+      *bits = static_cast<int>(keys.integer(key, {}, 1, kMaxNetlistBits));
 
   read.calibration = keys.choice<Calibration>(
       "calibration", {kCalibrationNames.begin(), kCalibrationNames.end()}, read.calibration);
