@@ -15,7 +15,9 @@ from approxnn import _native
 from approxnn._arguments import PathLike, packed, path_of, real_array
 from approxnn._errors import InputError, wrong_type
 
-Kind = Literal["mantissa", "unsigned", "signed", "unsigned_signed", "signed_unsigned", "word", "adder"]
+Kind = Literal[
+    "mantissa", "unsigned", "signed", "unsigned_signed", "signed_unsigned", "word", "adder"
+]
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,9 @@ class Multiplier:
                 raise TypeError("a function needs kind and bits, as in kind='unsigned', bits=8")
             name = name or getattr(source, "__name__", "function").strip("<>")
             product = functools.partial(_call, source)
-            self._native = _native.Multiplier.from_function(_utf8(str(name)), product, kind, widths, formats)
+            self._native = _native.Multiplier.from_function(
+                _utf8(str(name)), product, kind, widths, formats
+            )
         else:
             array = packed(real_array("source", source), np.float64)
             try:

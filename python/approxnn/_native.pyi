@@ -21,7 +21,16 @@ class Multiplier:
     costs: dict[str, float]
     sha256: str
     is_builtin: bool
-    kind: Literal["exact", "mantissa", "unsigned", "signed", "unsigned_signed", "signed_unsigned", "word", "adder"]
+    kind: Literal[
+        "exact",
+        "mantissa",
+        "unsigned",
+        "signed",
+        "unsigned_signed",
+        "signed_unsigned",
+        "word",
+        "adder",
+    ]
     @staticmethod
     def load(name: str, /) -> Multiplier: ...
     @staticmethod
@@ -30,7 +39,12 @@ class Multiplier:
     ) -> Multiplier: ...
     @staticmethod
     def from_function(
-        name: bytes, product: Callable[[int, int], int], kind: str, bits: str, formats: tuple[str, ...] | None, /
+        name: bytes,
+        product: Callable[[int, int], int],
+        kind: str,
+        bits: str,
+        formats: tuple[str, ...] | None,
+        /,
     ) -> Multiplier: ...
     @staticmethod
     def from_parts(

@@ -62,7 +62,7 @@ TEST_CASE("mantissa metrics are against the exact product of the short operands"
   CHECK(within(mitchell.mre_percent, 3.849, 0.0005));
   CHECK(within(mitchell.bias_percent, -3.849, 0.0005));
   CHECK(within(mitchell.wcre_percent, 11.11, 0.005));
-  CHECK(mitchell.worst_relative.exact() == 1.5 * 1.5);
+  CHECK(mitchell.worst_relative.exact == 1.5 * 1.5);
   CHECK(within(mbm.mre_percent, 2.693, 0.0005));
   CHECK(within(mbm.bias_percent, 0.447, 0.0005));
   CHECK(mbm.wcre_percent == 9.375);

@@ -3,4 +3,5 @@ test_sources = files(
   'multiplier_test.cpp',
   'quantization_test.cpp',
   'round_trip_test.cpp',
+  'wide_test.cpp',
 )

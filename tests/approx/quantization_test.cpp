@@ -53,15 +53,17 @@ struct Model {
     const auto [low, high] = std::minmax_element(values.begin(), values.end());
     const Widths bits = table.format.bits;
     return {std::min(*low, 0.0F), std::max(*high, 0.0F),
-            side == Operand::first ? bits.first : bits.second, table.format.is_signed(), signs};
+            side == Operand::first ? bits.first : bits.second, table.format.is_signed(side), signs};
   }
   // One term of a sum, in real units.
   double term(const Grid& first, float x, const Grid& second, float w) const {
     const int a = first(x), b = second(w);
-    const int product =
-        signs ? table.at(std::abs(a), std::abs(b)) * ((a < 0) != (b < 0) ? -1 : 1) : table.at(a, b);
+    const int turn_a = a < 0 && !table.format.is_signed(Operand::first) ? -1 : 1;
+    const int turn_b = b < 0 && !table.format.is_signed(Operand::second) ? -1 : 1;
+    const auto product = static_cast<double>(table.at(turn_a * a, turn_b * b) * turn_a * turn_b);
     return double{first.step} * second.step *
-           (product - second.zero * a - first.zero * b + first.zero * second.zero);
+           (product - double{second.zero} * a - double{first.zero} * b +
+            double{first.zero} * second.zero);
   }
 };
 
@@ -104,7 +106,11 @@ const std::pair<TableFormat, bool> kSchemes[] = {{kUnsigned, false},
                                                  {kUnsigned, true},
                                                  {kSigned, false},
                                                  {{TableKind::signed_integer, {6, 4}}, false},
-                                                 {{TableKind::unsigned_integer, {3, 7}}, true}};
+                                                 {{TableKind::unsigned_integer, {3, 7}}, true},
+                                                 {{TableKind::unsigned_signed, {8, 8}}, false},
+                                                 {{TableKind::signed_unsigned, {5, 7}}, false},
+                                                 {{TableKind::unsigned_signed, {6, 8}}, true},
+                                                 {{TableKind::signed_unsigned, {8, 8}}, true}};
 
 TEST_CASE_FIXTURE(Dense, "a quantised layer follows the rules, forward and straight through") {
   for (const auto& [format, signs] : kSchemes) {
@@ -160,14 +166,29 @@ TEST_CASE_FIXTURE(Dense, "LUT-1D takes the table's own slopes") {
   CHECK(differs(x.take_gradient(), dx) == "");
 }
 
+TEST_CASE_FIXTURE(Dense, "with an exact table, every estimator is the straight-through one") {
+  for (const auto& [format, signs] : kSchemes) {
+    INFO(to_string(format), " signs: ", signs);
+    const Multiplier exact(tabulate(format, std::multiplies<>()));
+    run({exact}, {.sign_magnitude = signs});
+    const Floats dw = w.take_gradient().to_host(), dx = x.take_gradient().to_host();
+    for (const Estimator estimator : {Estimator::lut1d, Estimator::lut2d}) {
+      if (format.is_wide() && estimator == Estimator::lut2d) continue;
+      run({exact}, {.sign_magnitude = signs, .estimator = estimator});
+      CHECK(differs(w.take_gradient(), {dw.begin(), dw.end()}) == "");
+      CHECK(differs(x.take_gradient(), {dx.begin(), dx.end()}) == "");
+    }
+  }
+}
+
 TEST_CASE("an exact table's average slopes are the other operand") {
   for (const auto& [format, signs] : kSchemes)
     for (const Operand fixed : {Operand::first, Operand::second}) {
       const Floats slopes = average_slopes(tabulate(format, std::multiplies<>()), fixed, signs);
       const int bits = fixed == Operand::first ? format.bits.first : format.bits.second;
-      const int count = 1 << (signs ? bits + 1 : bits);
+      const int count = 1 << (signs && !format.is_signed(fixed) ? bits + 1 : bits);
       REQUIRE(std::ssize(slopes) == count);
-      const bool symmetric = signs || format.is_signed();
+      const bool symmetric = signs || format.is_signed(fixed);
       Floats found, expected;
       for (int q = symmetric ? 1 - count / 2 : 0; q < (symmetric ? count / 2 : count); ++q) {
         found.push_back(slopes[(q + count) % count]);

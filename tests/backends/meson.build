@@ -1,4 +1,4 @@
-test_sources = files('cpu_test.cpp')
+test_sources = files('cpu_test.cpp', 'netlist_test.cpp')
 
 # The AVX-512 kernels once more, against stand_in/ and under other names, for processors without it.
 if host_machine.cpu_family() == 'x86_64'
