@@ -38,8 +38,8 @@ TEST_CASE("every member of an integer family is a valid table that its name give
           CHECK(builtin(member.name()).sha256() == canonical_sha256(member.table()));
         }
   }
-  for (const char* wrong : {"drum:u8", "drum:8:4", "drum:u8:2", "drum:u9:4", "drum:u8:4:4"})
-    CHECK_THROWS_WITH_AS(builtin(wrong), doctest::Contains("K = 3..8, such as drum:u8:4"),
+  for (const char* wrong : {"drum:u8", "drum:8:4", "drum:u8:2", "drum:u17:4", "drum:u8:4:4"})
+    CHECK_THROWS_WITH_AS(builtin(wrong), doctest::Contains("K = 3..8 (16 past 8x8), such as"),
                          InputError);
   CHECK_THROWS_WITH_AS(builtin("drum"), doctest::Contains("did you mean 'drum:u8:4'?"), InputError);
 }

@@ -112,8 +112,8 @@ TEST_CASE("a .lut file keeps a table and its description, and notices damage") {
     write_safetensors(path, changed);
     return refusal(path);
   };
-  CHECK(refusal_after([](TensorFile& f) { f.metadata["lut_version"] = "2"; }) ==
-        Contains("version is '2'"));
+  CHECK(refusal_after([](TensorFile& f) { f.metadata["lut_version"] = "3"; }) ==
+        Contains("version is '3'"));
   CHECK(refusal_after([](TensorFile& f) { f.metadata["bits"] = "4x8"; }) == Contains("[16, 256]"));
   CHECK(refusal_after([](TensorFile& f) { f.metadata.clear(); }) == Contains("lut import"));
   CHECK(refusal_after([](TensorFile& f) { f.tensors["table"].values<int16_t>()[9] ^= 1; }) ==
