@@ -25,7 +25,7 @@ nb::object matmul(const HostArray& first, const HostArray& second, const Multipl
   {
     const nb::gil_scoped_release no_gil;
     const api::Engine::Lock lock(lease.engine());
-    out = api::multiply(lease.engine(), a, b, multiplier, Interrupts()).array;
+    out = api::multiply(lease.engine(), a, b, multiplier, {}, Interrupts()).array;
   }
   return to_numpy(std::move(out));
 }

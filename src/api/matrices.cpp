@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "approx/unit.hpp"
 #include "core/message.hpp"
+#include "core/random.hpp"
 
 namespace approxnn::api {
 namespace {
@@ -11,7 +13,7 @@ using Pause = std::function<void()>;
 
 // A few rows at a time, which changes no bit of a table's result.
 void multiply_in_slices(const Product& product, const Tensor& out, const Tensor& first,
-                        const Tensor& second, const Pause& pause) {
+                        const Tensor& second, const Pause& pause, SumCall call = {}) {
   // Each slice packs `second` again, so the fast kernels get many rows.
   const int64_t rows = first.shape()[0], per_row = std::max<int64_t>(1, second.size());
   const int64_t slice = out.backend().name() == "reference"
@@ -20,7 +22,8 @@ void multiply_in_slices(const Product& product, const Tensor& out, const Tensor&
   for (int64_t row = 0; row < rows; row += slice) {
     const int64_t count = std::min(slice, rows - row);
     if (row > 0) out.backend().synchronize(), pause();
-    product.into(rows_of(out, row, count), rows_of(first, row, count), second);
+    call.rows.first_line = row;
+    product.into(rows_of(out, row, count), rows_of(first, row, count), second, &call);
   }
 }
 
@@ -95,14 +98,76 @@ void multiply_in_parts(const Product& product, const Tensor& first, const Tensor
   store(sums, 0, out);
 }
 
+// `out` is int32 or int64.
+void store_totals(const std::vector<int64_t>& totals, Array& out) {
+  if (out.type == Scalar::int32) return store(totals, 0, out);
+  std::ranges::copy(totals, out.values<int64_t>().begin());
+}
+
+std::vector<int64_t> starts_within(const Matrix& start, int64_t least, int64_t most) {
+  constexpr int64_t kExact = int64_t{1} << 53;  // an element is read as a double
+  return operands_of<int64_t>(start, std::max(least, 1 - kExact), std::min(most, kExact - 1),
+                              "the totals that can be given");
+}
+
+// Exact sums may take their start last.
+void add_start(const Matrix& start, Array& out) {
+  std::vector<int64_t> totals = starts_within(start, INT64_MIN, INT64_MAX);
+  for (int64_t i = 0; i < out.size(); ++i)
+    totals[i] += out.type == Scalar::int32 ? out.values<int32_t>()[i] : out.values<int64_t>()[i];
+  store_totals(totals, out);
+}
+
+// Through an accumulator that saturates, wraps or has an approximate adder.
+Array accumulated(const Product& product, const Multiplier& multiplier, const Tensor& first,
+                  const Tensor& second, const std::optional<Matrix>& start, const Pause& pause) {
+  const Shape shape = product_shape(first.shape(), second.shape());
+  const Summation range =
+      multiplier.unit().summation(std::ranges::min(multiplier.require_table().entries) < 0);
+  std::vector<int64_t> totals =
+      start ? starts_within(*start, range.least, range.most) : std::vector<int64_t>(shape.size());
+  const auto add_up = [&]<class Sum>(const std::vector<Sum>& from) {
+    const Tensor sums = Tensor::from_host(first.backend(), from.data(), shape, product.sum_type());
+    multiply_in_slices(product, sums, first, second, pause, {start.has_value()});
+    std::ranges::copy(sums.to_host<Sum>(), totals.begin());
+  };
+  range.needs_int64() ? add_up(totals) : add_up(std::vector<int32_t>(totals.begin(), totals.end()));
+  const bool is_wide = multiplier.unit().accumulator.bits > 32 || multiplier.format().is_wide();
+  Array out = Array::zeros(is_wide ? Scalar::int64 : Scalar::int32, {shape[0], shape[1]});
+  store_totals(totals, out);
+  return out;
+}
+
+MatrixProduct multiply_in_unit(Engine& engine, const Tensor& a, const Tensor& b,
+                               const Multiplier& unit, const SumOptions& options,
+                               const Pause& pause) {
+  Backend& backend = engine.backend();
+  const Arithmetic arithmetic = engine.arithmetic(unit);
+  const Product product = options.start ? unit.on(backend, true) : arithmetic.product;
+  const auto [first, second] =
+      encode_pair(arithmetic, a, transposed(b), random_stream(options.seed, Purpose::rounding));
+  const Shape shape = product_shape(a.shape(), b.shape());
+  const Tensor sums = options.start
+                          ? Tensor::from_host(backend, options.start->array.memory().data(), shape)
+                          : Tensor(backend, shape);
+  multiply_in_slices(product, sums, first.codes, transposed(second.codes), pause,
+                     {options.start.has_value(), first.draws, second.draws});
+  if (arithmetic.decode != nullptr) arithmetic.decode(sums, sums, first, second);
+  Array out = Array::zeros(Scalar::float32, {shape[0], shape[1]});
+  sums.download(out.bytes.data());
+  return {std::move(out), product.kernel()};
+}
+
 MatrixProduct multiply_integers(Engine& engine, const Matrix& a, const Matrix& b,
-                                const Multiplier& multiplier, const Pause& pause) {
+                                const Multiplier& multiplier, const std::optional<Matrix>& start,
+                                const Pause& pause) {
   Backend& backend = engine.backend();
   const bool is_wide = !multiplier.is_exact() && multiplier.format().is_wide();
   Array out =
       Array::zeros(is_wide ? Scalar::int64 : Scalar::int32, {a.array.shape[0], b.array.shape[1]});
   if (multiplier.is_exact()) {
     multiply_exactly(a, b, out, pause);
+    if (start) add_start(*start, out);
     return {std::move(out), "host integer"};
   }
   const TableFormat format = multiplier.format();
@@ -117,14 +182,18 @@ MatrixProduct multiply_integers(Engine& engine, const Matrix& a, const Matrix& b
   const Tensor first = on_device(a, "first", Operand::first);
   const Tensor second = on_device(b, "second", Operand::second);
   const Product product = engine.product(multiplier);
+  if (multiplier.is_unit())
+    return {accumulated(product, multiplier, first, second, start, pause), product.kernel()};
   multiply_in_parts(product, first, second, out, pause);
+  if (start) add_start(*start, out);
   return {std::move(out), product.kernel()};
 }
 
 }  // namespace
 
 MatrixProduct multiply(Engine& engine, const Matrix& a, const Matrix& b,
-                       const Multiplier& multiplier, const Pause& pause) {
+                       const Multiplier& multiplier, const SumOptions& options,
+                       const Pause& pause) {
   for (const Matrix* matrix : {&a, &b})
     if (matrix->array.shape.size() != 2)
       reject("{}: the shape is {}; matmul takes matrices, with two dimensions", matrix->name,
@@ -134,7 +203,16 @@ MatrixProduct multiply(Engine& engine, const Matrix& a, const Matrix& b,
     reject("{} is {} and {} is {}; the first's columns must be as many as the second's rows",
            a.name, to_string(left), b.name, to_string(right));
   require_size_within_limit("the product", {left[0], right[1]});
-  if (!is_floating(a.array.type)) return multiply_integers(engine, a, b, multiplier, pause);
+  if (const auto& start = options.start) {
+    if (const std::vector shape = {left[0], right[1]}; start->array.shape != shape)
+      reject("{}: the shape is {}, but the product's is {}", start->name,
+             to_string(start->array.shape), to_string(shape));
+    if (is_floating(start->array.type) != is_floating(a.array.type))
+      reject("{}: holds {}, but the sums are {}", start->name, to_string(start->array.type),
+             is_floating(a.array.type) ? "floats" : "integers");
+  }
+  if (!is_floating(a.array.type))
+    return multiply_integers(engine, a, b, multiplier, options.start, pause);
 
   if (multiplier.takes_integers())
     reject(
@@ -144,6 +222,9 @@ MatrixProduct multiply(Engine& engine, const Matrix& a, const Matrix& b,
   const auto on_device = [&](const Array& matrix) {
     return Tensor::sharing_host(engine.backend(), matrix.memory().data(), shape_of(matrix.shape));
   };
+  if (multiplier.is_unit() || multiplier.takes_words() || options.start)
+    return multiply_in_unit(engine, on_device(a.array), on_device(b.array),
+                            {multiplier.unit(), multiplier.circuit()}, options, pause);
   const Product product = engine.product(multiplier);
   Array out = Array::zeros(Scalar::float32, {left[0], right[1]});
   multiply_into(out, product, on_device(a.array), on_device(b.array), pause);

@@ -5,5 +5,7 @@ sources += files(
   'number_format.cpp',
   'table.cpp',
   'table_file.cpp',
+  'unit.cpp',
+  'unit_keys.cpp',
   'wide_product.cpp',
 )

@@ -1,6 +1,10 @@
 #include "approx/multiplier.hpp"
 
+#include <algorithm>
+
 #include "approx/families.hpp"
+#include "approx/unit.hpp"
+#include "approx/unit_keys.hpp"
 #include "approx/wide_product.hpp"
 #include "core/message.hpp"
 #include "core/rules/product.hpp"
@@ -14,8 +18,31 @@ Multiplier::Multiplier(Table table) : name_(table.name), builtin_(false) {
   table_ = std::make_shared<const Table>(std::move(table));
 }
 
-Multiplier Multiplier::load(const std::string& name, const Path& base, const Warn& warn) {
+Multiplier::Multiplier(const Unit& unit, const Multiplier& circuit, const std::string& name)
+    : Multiplier(circuit) {
+  if (!circuit.is_exact() && unit == circuit.unit()) return;
+  unit_ = std::make_shared<const Unit>(unit);
+  circuit_ = std::make_shared<const Multiplier>(circuit);
+  const Table* adder = unit.accumulator.adder.get();
+  std::string text = "unit\n";
+  for (const auto& [key, value] :
+       unit.keys(circuit.sha256(), adder != nullptr ? canonical_sha256(*adder) : ""))
+    text += fmt::format("{}={}\n", key, value);
+  sha256_ = approxnn::sha256({text});
+  name_ = !name.empty() ? name
+                        : describe(unit, circuit.is_exact() ? "" : circuit.name(),
+                                   adder != nullptr ? adder->name : "");
+  builtin_ = circuit.is_exact() && std::ranges::count(builtin_units(), std::pair(name_, unit)) > 0;
+}
+
+Multiplier Multiplier::load(const std::string& text, const Path& base, const Warn& warn) {
+  return read_multiplier({.kind = Setting::Kind::value, .text = text, .origin = text, .base = base},
+                         "", {}, warn);
+}
+
+Multiplier Multiplier::named(const std::string& name, const Path& base, const Warn& warn) {
   if (lower_case(name) == "exact") return {};
+  if (const auto unit = find_builtin_unit(name)) return {*unit, {}, lower_case(name)};
   if (const auto builtin = parse_builtin(name)) {
     Multiplier made = builtin->is_formula() ? Multiplier() : Multiplier(builtin->table());
     made.builtin_ = true;
@@ -34,7 +61,18 @@ Multiplier Multiplier::load(const std::string& name, const Path& base, const War
   return Multiplier(read_table(base / name, warn));
 }
 
+Unit Multiplier::unit() const {
+  if (unit_) return *unit_;
+  return takes_words() ? Unit{{table_->format.words.first, table_->format.words.second}} : Unit();
+}
+
+bool Multiplier::may_need_calibration() const {
+  return takes_integers() || unit().scaling == Scaling::tensor;
+}
+
 const Table& Multiplier::require_table() const {
+  if (unit_ && circuit_->is_exact())
+    reject("{} is a unit with the exact product, and has no table", in_quotes(name_));
   if (formula_)
     reject("{} is a formula with no table; tables have up to {} bits", name_, kMaxTableBits);
   if (!table_)
@@ -54,9 +92,27 @@ int64_t Multiplier::entry(int first, int second) const {
   return rules::MitchellCircuit{formula_->bits}(first, second);
 }
 
-Product Multiplier::on(Backend& backend) const {
-  if (table_ && table_->format.is_wide()) return wide_product(backend, *this);
-  return table_ ? product_of(backend, *table_) : Product(backend, formula_.value_or(CircuitView()));
+Product Multiplier::on(Backend& backend, bool may_start) const {
+  if (table_ && table_->format.is_wide()) {
+    if (may_start) reject("the sums of {} can't start from given values", in_quotes(name_));
+    return wide_product(backend, *this);
+  }
+  if (table_) return through(backend, *table_, may_start);
+  if (may_start || has_own_sums())
+    return unit_product(backend, unit(), nullptr, formula_.value_or(CircuitView()));
+  return Product(backend, formula_.value_or(CircuitView()));
+}
+
+Product Multiplier::through(Backend& backend, const Table& table, bool may_start) const {
+  if (table.format.kind == TableKind::adder)
+    reject("{} is an adder, not a multiplier; name it under a unit's key accumulator.adder",
+           in_quotes(name_));
+  return may_start || has_own_sums() ? unit_product(backend, unit(), &table, {})
+                                     : product_of(backend, table);
+}
+
+bool Multiplier::has_own_sums() const {
+  return takes_words() || (unit_ && (circuit_->is_exact() || *unit_ != unit_->operands_alone()));
 }
 
 Product product_of(Backend& backend, const Table& table) {
@@ -72,6 +128,8 @@ Product product_of(Backend& backend, const Table& table) {
   return Product(backend, {CircuitKind::integer_table, bits, square.entries.data()});
 }
 
-void Multiplier::save(const Path& path) const { write_lut(path, require_table()); }
+void Multiplier::save(const Path& path) const {
+  unit_ ? write_unit(path, *this) : write_lut(path, require_table());
+}
 
 }  // namespace approxnn

@@ -5,6 +5,7 @@
 
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/rules/formats.hpp"
 
 namespace approxnn {
 namespace {
@@ -85,6 +86,11 @@ float NumberFormat::largest() const {
   const uint32_t all_ones = (1U << (bits - 1)) - 1;
   if (has_infinity()) return value_of(all_ones - (1U << fraction_bits()));
   return value_of(*this == kE4m3 ? all_ones - 1 : all_ones);
+}
+
+rules::FloatFormat NumberFormat::rule() const {
+  if (is_posit) return {std::max(0, bits - 3 - exponent_bits), -126, largest(), true};
+  return {fraction_bits(), 1 - bias(), largest(), bits <= 8};
 }
 
 float NumberFormat::value_of(uint32_t code) const {

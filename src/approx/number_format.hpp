@@ -6,6 +6,10 @@
 
 namespace approxnn {
 
+namespace rules {
+struct FloatFormat;
+}
+
 struct NumberFormat {
   // "e5m10" or "fp16", "e4m3", "posit8es1" or "posit8", in any letter case. `where` starts the
   // message for anything else.
@@ -24,6 +28,8 @@ struct NumberFormat {
   bool has_infinity() const;
 
   float largest() const;
+  // How to round to it. For a posit, a float format that holds all of its values.
+  rules::FloatFormat rule() const;
   // The number that a word of `bits` bits stands for. A posit's NaR is NaN.
   float value_of(uint32_t code) const;
 };

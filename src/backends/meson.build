@@ -4,6 +4,7 @@ sources += files(
   'gates/mapping.cpp',
   'host_backend.cpp',
   'reference/reference_backend.cpp',
+  'reference/unit_sums.cpp',
   'reference/wide_sums.cpp',
 )
 subdir('cpu')

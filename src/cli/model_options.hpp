@@ -15,7 +15,7 @@ struct ModelOptions : ComputeOptions {
   void declare(const Command& command) {
     command.option(
         "--multiplier", changes.multiplier,
-        "Replaces every approx_ layer's: exact, a built-in such as mbm:7, or a table file");
+        "Replaces every approx_ layer's: exact, a built-in such as mbm:7, a table file, or a unit");
     command.option("--set", changes.assignments,
                    "Changes a key of the model, as in training.epochs=3; repeatable");
     command.option("--init", init, "Weights, as a safetensors file");

@@ -13,6 +13,7 @@
 #include "cli/output_file.hpp"
 #include "core/message.hpp"
 #include "core/primitives/primitives.hpp"
+#include "core/random.hpp"
 #include "io/npy.hpp"
 
 namespace approxnn::cli {
@@ -20,7 +21,9 @@ namespace {
 
 struct ProductOptions : ComputeOptions {
   std::string multiplier, first, second, out, shape;
+  std::optional<std::string> start;
   double zeros = 0;
+  int seed = 1;
 };
 
 api::Matrix read_matrix(const std::string& path, const Multiplier& multiplier) {
@@ -40,8 +43,9 @@ int matmul(const ProductOptions& options) {
   if (const std::string extension = extension_of(options.out);
       !extension.empty() && extension != ".npy")
     reject("--out: found {}; give a name that ends in .npy", in_quotes(options.out));
-  require_out_is_none_of(options.out, {options.first, options.second, options.multiplier},
-                         "an input");
+  require_out_is_none_of(
+      options.out, {options.first, options.second, options.multiplier, options.start.value_or("")},
+      "an input");
   const Multiplier multiplier = Multiplier::load(options.multiplier, {}, log_warning);
   const api::Matrix first = read_matrix(options.first, multiplier);
   const api::Matrix second = read_matrix(options.second, multiplier);
@@ -50,10 +54,12 @@ int matmul(const ProductOptions& options) {
     reject("{} holds {} and {} holds {}; save both as floats or both as integers", first.name,
            is_floating(a.type) ? "floats" : "integers", second.name,
            is_floating(b.type) ? "floats" : "integers");
+  api::SumOptions sums{.seed = static_cast<uint64_t>(options.seed)};
+  if (options.start) sums.start = read_matrix(*options.start, multiplier);
   require_writable(options.out);
 
   api::Engine engine(options.open());
-  const auto [result, kernel] = api::multiply(engine, first, second, multiplier);
+  const auto [result, kernel] = api::multiply(engine, first, second, multiplier, sums);
   write_npy(options.out, result);
   print_result(options.json,
                {{"out", options.out},
@@ -118,7 +124,19 @@ int bench(const ProductOptions& options) {
   const Tensor a = random_matrix(*backend, {m, k}, multiplier, Operand::first, options.zeros);
   const Tensor b = random_matrix(*backend, {k, n}, multiplier, Operand::second, 0);
   const std::array<Product, 2> products = {multiplier.on(*backend), Product(*backend)};
-  const std::array<Tensor, 2> outs = {products[0](a, b), products[1](a, b)};
+  const std::array<Tensor, 2> outs = {Tensor(*backend, {m, n}, products[0].sum_type()),
+                                      Tensor(*backend, {m, n})};
+  // A unit of floats is timed with the rounding of its operands.
+  std::optional<Arithmetic> unit;
+  if (multiplier.takes_words() || (multiplier.is_unit() && !multiplier.takes_integers()))
+    unit = arithmetic_of(*backend, multiplier);
+  const auto multiply = [&](size_t i) {
+    if (i > 0 || !unit) return products[i].into(outs[i], a, b);
+    const auto [first, second] =
+        encode_pair(*unit, a, transposed(b), random_stream(1, Purpose::rounding));
+    unit->multiply(outs[0], first, second);
+  };
+  multiply(0), multiply(1);
   using Clock = std::chrono::steady_clock;
   std::array<double, 2> best = {INFINITY, INFINITY};
   // Alternating, so that whatever else the machine does falls on both alike.
@@ -127,7 +145,7 @@ int bench(const ProductOptions& options) {
     for (size_t i = 0; i < products.size(); ++i) {
       backend->synchronize();
       const auto start = Clock::now();
-      products[i].into(outs[i], a, b);
+      multiply(i);
       backend->synchronize();
       best[i] = std::min(best[i], std::chrono::duration<double>(Clock::now() - start).count());
     }
@@ -152,7 +170,8 @@ int bench(const ProductOptions& options) {
 }  // namespace
 
 void add_product_commands(const Command& approxnn) {
-  constexpr const char* kMultiplierHelp = "exact, a built-in such as mbm:7, or a table file";
+  constexpr const char* kMultiplierHelp =
+      "exact, a built-in such as mbm:7, a table file, or a unit";
   const auto options = std::make_shared<ProductOptions>();
   const Command product =
       approxnn.subcommand("matmul", "Multiply two matrices through a multiplier",
@@ -161,6 +180,8 @@ void add_product_commands(const Command& approxnn) {
   product.required("B", options->second, "The second operands: a [k, n] .npy file");
   product.required("--multiplier", options->multiplier, kMultiplierHelp);
   product.required("--out", options->out, "The .npy file to write");
+  product.option("--start", options->start, "What the sums start from: an [m, n] .npy file");
+  product.option("--seed", options->seed, "For stochastic rounding (default 1)");
   options->declare_compute_flags(product);
   product.action([options] { return matmul(*options); });
 

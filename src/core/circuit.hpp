@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <stdexcept>
 #include <string>
 
 namespace approxnn {
@@ -12,6 +11,7 @@ struct View;
 struct Netlist;
 struct WideTable;
 struct Summation;
+struct SumCall;
 
 constexpr int kMaxTableBits = 11;
 constexpr int kMaxFormulaBits = 23;
@@ -39,7 +39,8 @@ struct CircuitView {
   int bits = 0;
   const int32_t* entries = nullptr;  // in host memory, [first << bits | second]; tables only
   const Netlist* netlist = nullptr;
-  // How the products are added. Null for the plain sum of each kind, as above.
+  // How the products are added, or null for the plain sum of each kind. With one, `exact` is the
+  // float32 product in rising order. A word table always has one, and a netlist never.
   const Summation* summation = nullptr;
   const WideTable* wide_table = nullptr;
 };
@@ -56,10 +57,10 @@ class PreparedCircuit {
   // batch axis, which an operand of rank 2 is shared across. The caller checks the shapes.
   virtual void multiply(const View& first, const View& second, const View& out) const = 0;
 
-  // The same, with the sums starting from what `out` holds. Needs a `summation`.
-  virtual void multiply_onto(const View& /*first*/, const View& /*second*/,
-                             const View& /*out*/) const {
-    throw std::logic_error("this circuit's sums start from zero");
+  // The same for a circuit with a `summation`; any other has no use for `call`.
+  virtual void accumulate(const View& first, const View& second, const View& out,
+                          const SumCall& /*call*/) const {
+    multiply(first, second, out);
   }
 
   // The same circuit for a caller whose second operand never changes or moves, so that what is

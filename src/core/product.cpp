@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/message.hpp"
+#include "core/rules/accumulators.hpp"
 
 namespace approxnn {
 
@@ -21,11 +22,15 @@ Shape product_shape(const Shape& a, const Shape& b) {
 Product::Product(Backend& backend, const CircuitView& circuit)
     : backend_(&backend),
       circuit_(backend.prepare(circuit)),
-      has_fixed_order_(circuit.kind != CircuitKind::exact) {
+      has_fixed_order_(circuit.kind != CircuitKind::exact || circuit.summation != nullptr) {
   // Their products have up to 33 bits, so no tensor is long enough to overflow a sum.
   if (circuit.kind == CircuitKind::netlist || circuit.kind == CircuitKind::wide_table)
     sum_type_ = DType::int64;
   if (circuit.kind != CircuitKind::integer_table) return;
+  if (circuit.summation != nullptr) {  // which says what an overflow does
+    sum_type_ = circuit.summation->needs_int64() ? DType::int64 : DType::int32;
+    return;
+  }
   sum_type_ = DType::int32;
   const auto [least, most] =
       std::minmax_element(circuit.entries, circuit.entries + (1 << 2 * circuit.bits));
@@ -44,7 +49,8 @@ Tensor Product::operator()(const Tensor& first, const Tensor& second) const {
   return out;
 }
 
-void Product::into(const Tensor& out, const Tensor& first, const Tensor& second) const {
+void Product::into(const Tensor& out, const Tensor& first, const Tensor& second,
+                   const SumCall* call) const {
   if (const Shape shape = product_shape(first.shape(), second.shape()); out.shape() != shape)
     reject("matmul: the output must be {}, not {}", to_string(shape), to_string(out.shape()));
   if (out.type() != sum_type_)
@@ -58,7 +64,9 @@ void Product::into(const Tensor& out, const Tensor& first, const Tensor& second)
   if (first.shape()[-1] > longest_sum_)
     reject("matmul: a sum of {} products could overflow 32 bits; this table allows {}",
            with_commas(first.shape()[-1]), with_commas(longest_sum_));
-  if (out.size() > 0) circuit_->multiply(first.view(), second.view(), out.view());
+  if (out.size() > 0)
+    circuit_->accumulate(first.view(), second.view(), out.view(),
+                         call != nullptr ? *call : SumCall());
 }
 
 }  // namespace approxnn

@@ -24,7 +24,8 @@ class Product {
 
   // first[m, k] x second[k, n]. Either may have a leading batch axis.
   Tensor operator()(const Tensor& first, const Tensor& second) const;
-  void into(const Tensor& out, const Tensor& first, const Tensor& second) const;
+  void into(const Tensor& out, const Tensor& first, const Tensor& second,
+            const SumCall* call = nullptr) const;
 
  private:
   Backend* backend_;

@@ -14,7 +14,8 @@ enum class Purpose : uint8_t {
   dropout,
   validation_split,
   generated_data,
-  augmentation
+  augmentation,
+  rounding
 };
 
 // A stream of its own for each use of one seed. `part` (a layer) is below 2^16, and `round` (an

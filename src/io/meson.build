@@ -14,5 +14,7 @@ sources += files(
   'npz.cpp',
   'process.cpp',
   'safetensors.cpp',
+  'section.cpp',
+  'setting.cpp',
   'sha256.cpp',
 )

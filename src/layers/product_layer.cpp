@@ -10,7 +10,12 @@ class ProductLayer final : public Layer {
  public:
   ProductLayer(const LayerSite& site, const Shape& weight, const Shape& result,
                WeightSettings weights, ProductFunction op, int64_t groups)
-      : op_(std::move(op)), quantization_(site.plan.quantization), calibrator_(quantization_) {
+      : op_(std::move(op)),
+        plan_(site.plan),
+        seed_(site.seed),
+        quantization_(plan_.multipliers[kForward].takes_integers() ? plan_.quantization
+                                                                   : Quantization()),
+        calibrator_(quantization_) {
     arithmetic = std::make_unique<LayerArithmetic>(
         layer_arithmetic(site.backend, site.plan.multipliers, site.plan.quantization));
     const LayerArithmetic& passes = *arithmetic;
@@ -19,13 +24,13 @@ class ProductLayer final : public Layer {
     output = result;
     parameters = weight_and_bias(site, weight, weights);
     if (!weights.has_bias) no_bias_ = Variable(Tensor::filled(site.backend, {weight[0]}, 0));
-    const int64_t positions = output.size() / weight[0];
-    products_per_sample = weight.size() * positions;
+    positions_ = output.size() / weight[0];
+    products_per_sample = weight.size() * positions_;
     if (passes[kForward].first->needs_range())
       buffers.push_back(
           {kInputRange, {2}, [&backend = site.backend] { return empty_range(backend); }});
 
-    const int64_t terms[] = {weight.size() / weight[0], positions, weight[0] / groups};
+    const int64_t terms[] = {weight.size() / weight[0], positions_, weight[0] / groups};
     for (const Pass pass : {kForward, kWeightGradient, kInputGradient})
       if (const int64_t longest = passes[pass].product.longest_sum(); terms[pass] > longest)
         reject("its {} pass sums {} products, which could overflow 32 bits; {} allows {}",
@@ -35,14 +40,19 @@ class ProductLayer final : public Layer {
 
   Variable forward(const std::vector<Variable>& inputs, const Mode& mode) override {
     const Variable& x = inputs[0];
-    LayerCall call{
-        .arithmetic = *arithmetic, .batch_range = mode.batch_range, .kept_weight = &kept_weight};
+    LayerCall call{.arithmetic = *arithmetic,
+                   .batch_range = mode.batch_range,
+                   .kept_weight = &kept_weight,
+                   .random = plan_.random(seed_, Purpose::rounding, mode.step),
+                   .first_row = mode.first_row * positions_};
     if (!buffers.empty()) {
       const Tensor& range = buffers[0].value.value();
       const Encoding& encoding = *call.arithmetic[kForward].first;
-      if (mode.training) follow_range(range, range_of_batch(x.value(), mode, encoding));
+      const Tensor own = mode.training ? range_of_batch(x.value(), mode, encoding) : Tensor();
+      if (mode.training) follow_range(range, own);
       if (mode.calibrating) calibrator_.update(range, x.value(), encoding);
-      call.input_range = range_of(range);  // a copy, since it may move before the backward pass
+      // A copy of the saved one, since it may move before the backward pass.
+      call.input_range = mode.training && encoding.scales_to_peak() ? own : range_of(range);
     }
     return op_(x, parameters[0].in(mode), no_bias_.defined() ? no_bias_ : parameters[1].in(mode),
                call);
@@ -50,6 +60,7 @@ class ProductLayer final : public Layer {
 
  private:
   Tensor range_of_batch(const Tensor& part, const Mode& mode, const Encoding& encoding) const {
+    if (encoding.scales_to_peak()) return mode.batch_range(finite_range_of(part));
     if (quantization_.calibration == Calibration::max) return mode.batch_range(part);
     const int64_t samples = part.shape()[0];
     const Tensor rows = reshaped(part.contiguous(), {samples, part.size() / samples});
@@ -57,6 +68,9 @@ class ProductLayer final : public Layer {
   }
 
   ProductFunction op_;
+  const LayerPlan& plan_;
+  uint64_t seed_;
+  int64_t positions_ = 0;
   Variable no_bias_;
   Quantization quantization_;
   Calibrator calibrator_;

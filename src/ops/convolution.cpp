@@ -48,7 +48,7 @@ class Convolution final : public ProductOp {
     in_parts(cut(x_.shape()[0], pass.has_fixed_order()),
              [&](int64_t /*part*/, int64_t first, int64_t images) {
                const Tensor sums(backend_, {filters_, images * positions_});
-               pass(lines(sums), lines(patches(first, images)));
+               pass(lines(sums), lines(patches(first, images)), first * positions_);
                backend_.run(primitive::AddFilterBias{{images * filters_, positions_},
                                                      filters_,
                                                      images,
@@ -82,10 +82,12 @@ class Convolution final : public ProductOp {
         const Tensor out = rows_of(sums, by_image ? first : part, count);
         // A product has one batch axis, for the images or else for the groups.
         if (groups_ == 1)
-          return passes.weight_gradient(out, transposed(inputs), transposed(gradients));
+          return passes.weight_gradient(out, transposed(inputs), transposed(gradients),
+                                        (start + first) * positions_);
         for (int64_t i = 0; i < count; ++i)
           passes.weight_gradient(transposed(grouped_at(out, i)), grouped_at(inputs, i),
-                                 grouped_at(gradients, i));
+                                 grouped_at(gradients, i),
+                                 (start + first + i) * groups_ * positions_);
       });
       backend_.run(
           primitive::AddRows{primitive::flat(dw.size()), all_sums, sums.data(), dw.data()});
@@ -99,8 +101,9 @@ class Convolution final : public ProductOp {
     in_parts(cut(x_.shape()[0], passes.has_fixed_order(kInputGradient)),
              [&](int64_t /*part*/, int64_t first, int64_t images) {
                const Tensor sums(backend_, {depth_, images * positions_});
-               passes.input_gradient(lines(sums), lines(by_filter(dy, first, images)),
-                                     [&] { return lines(patches(first, images)); });
+               passes.input_gradient(
+                   lines(sums), lines(by_filter(dy, first, images)),
+                   [&] { return lines(patches(first, images)); }, first * positions_);
                backend_.run(primitive::Fold<primitive::FromPatches>{
                    {images * x_.shape()[1], geometry_.pixels()},
                    geometry_,

@@ -126,8 +126,10 @@ Variable Predictor::loss(const Variable& outputs, const Tensor& labels, int64_t 
 }
 
 Score Predictor::score(const Batches& batches) {
+  int64_t scored = 0;
   return score(batches, [&](const Batch& batch) {
-    return network_.run({Variable(batch.features)}, {}).value();
+    const Mode mode{.first_row = std::exchange(scored, scored + batch.features.shape()[0])};
+    return network_.run({Variable(batch.features)}, mode).value();
   });
 }
 
@@ -163,7 +165,7 @@ Array Predictor::predict(const Batches& batches) {
   for (int64_t first = 0; first < batches.size(); first += batch_size_) {
     on_batch();
     const Batch batch = batches.at(first, std::min(batch_size_, batches.size() - first));
-    network_.run({Variable(batch.features)}, {})
+    network_.run({Variable(batch.features)}, {.first_row = first})
         .value()
         .download(&outputs.values<float>()[first * width]);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/primitives/grid.hpp"
+#include "core/rules/formats.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {
@@ -10,6 +11,7 @@ namespace approxnn {
 struct Encoded {
   Tensor codes;           // float32, whatever they stand for
   Tensor scales, totals;  // what decoding needs, in the encoding's own terms
+  rules::Draws draws{};   // for an accumulator that rounds stochastically
 };
 
 // This one passes float32 values as they are. Each other number format derives from it.
@@ -23,7 +25,13 @@ class Encoding {
   // For the table of layers, such as "zero_point".
   virtual std::string scheme() const { return ""; }
   virtual bool needs_range() const { return false; }
-  virtual Encoded encode(const Tensor& lines, const Tensor& /*range*/) const { return {lines}; }
+  // True if the range only sets a power of two. It is then that of the finite values, and in
+  // training each batch has its own.
+  virtual bool scales_to_peak() const { return false; }
+  virtual Encoded encode(const Tensor& lines, const Tensor& /*range*/,
+                         const rules::Draws& /*draws*/) const {
+    return {lines};
+  }
 
   // The distance between neighbouring codes' values for that range, which calibration weighs.
   virtual float step(float /*low*/, float /*high*/) const { return 0; }

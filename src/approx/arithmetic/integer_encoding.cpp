@@ -44,7 +44,8 @@ class IntegerEncoding final : public Encoding {
   }
 
   // The lines' totals are exact in any order, being whole and small. A NaN operand shows in them.
-  Encoded encode(const Tensor& lines, const Tensor& range) const override {
+  Encoded encode(const Tensor& lines, const Tensor& range,
+                 const rules::Draws& /*draws*/) const override {
     Encoded encoded = quantized(lines, range).encoded;
     encoded.totals = exact_(encoded.codes, Tensor::filled(backend_, {lines.shape()[-1], 1}, 1));
     return encoded;
@@ -185,7 +186,7 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
       encoding_of(Operand::first, "input_bits", quantization.input_bits, quantization.per_token),
       encoding_of(Operand::second, "weight_bits", quantization.weight_bits,
                   quantization.per_channel),
-      product_of(backend, signs ? with_signs(given) : given), rescale};
+      signs ? multiplier.through(backend, with_signs(given)) : multiplier.on(backend), rescale};
   if (quantization.estimator == Estimator::lut2d) {
     const GradientTables tables = quantization.gradient_tables
                                       ? *quantization.gradient_tables

@@ -1,6 +1,7 @@
 sources += files(
   'arithmetic.cpp',
   'calibration.cpp',
+  'float_encoding.cpp',
   'integer_encoding.cpp',
   'passes.cpp',
   'ranges.cpp',

@@ -9,7 +9,18 @@ namespace {
 template <class... Encodings>
 Tensor range_for(const Tensor& given, const Tensor& values, const BatchRange& own_range,
                  const Encodings&... encodings) {
-  return given.defined() || !(encodings->needs_range() || ...) ? given : own_range(values);
+  if (given.defined() || !(encodings->needs_range() || ...)) return given;
+  const bool is_peak = ((encodings->scales_to_peak() || !encodings->needs_range()) && ...);
+  return own_range(is_peak ? finite_range_of(values) : values);
+}
+
+// Rows lie along the lines of an operand, but in the weight gradient along the summed index.
+rules::Draws draws_for(const rules::RandomStream& random, Pass pass, Operand side,
+                       int64_t first_row = 0) {
+  const rules::PhiloxBlock key = random.block(2 * pass + static_cast<int>(side));
+  const auto start = static_cast<uint32_t>(first_row);
+  return {uint64_t{key.w0} << 32 | key.w1, pass == kWeightGradient ? 0 : start,
+          pass == kWeightGradient ? start : 0};
 }
 
 EncodedWeight encoded_weight(const LayerCall& call, const Tensor& weight) {
@@ -17,7 +28,9 @@ EncodedWeight encoded_weight(const LayerCall& call, const Tensor& weight) {
   Arithmetic arithmetic = call.arithmetic[kForward];
   arithmetic.product = arithmetic.product.with_constant_second();
   const Tensor range = range_for(call.weight_range, weight, range_of, arithmetic.second);
-  EncodedWeight encoded{arithmetic.second->encode(weight, range), arithmetic};
+  EncodedWeight encoded{
+      arithmetic.second->encode(weight, range, draws_for(call.random, kForward, Operand::second)),
+      arithmetic};
   if (call.kept_weight != nullptr) *call.kept_weight = encoded;
   return encoded;
 }
@@ -49,18 +62,31 @@ LayerArithmetic layer_arithmetic(Backend& backend, const Multipliers& multiplier
                           std::bind_front(arithmetic_of, std::ref(backend)));
 }
 
+std::array<Encoded, 2> encode_pair(const Arithmetic& arithmetic, const Tensor& first_lines,
+                                   const Tensor& second_lines, const rules::RandomStream& random) {
+  const auto encode = [&](const auto& encoding, const Tensor& lines, Operand side) {
+    return encoding->encode(lines, range_for({}, lines, range_of, encoding),
+                            draws_for(random, kForward, side));
+  };
+  return {encode(arithmetic.first, first_lines, Operand::first),
+          encode(arithmetic.second, second_lines, Operand::second)};
+}
+
 ForwardPass::ForwardPass(const LayerCall& call, const Tensor& x, const Tensor& weight)
-    : weight_(encoded_weight(call, weight)),
+    : call_(call),
+      weight_(encoded_weight(call, weight)),
       input_range_(range_for(call.input_range, x, call.batch_range, weight_.arithmetic.first)) {}
 
-void ForwardPass::operator()(const Tensor& y, const Tensor& x) const {
+void ForwardPass::operator()(const Tensor& y, const Tensor& x, int64_t first_row) const {
   const Arithmetic& arithmetic = weight_.arithmetic;
-  arithmetic.multiply(y, arithmetic.first->encode(x, input_range_), weight_.lines);
+  const rules::Draws draws =
+      draws_for(call_.random, kForward, Operand::first, call_.first_row + first_row);
+  arithmetic.multiply(y, arithmetic.first->encode(x, input_range_, draws), weight_.lines);
 }
 
 BackwardPasses::BackwardPasses(const LayerCall& call, const Tensor& x, const Tensor& weight,
                                const Tensor& dy, bool needs_input_gradient)
-    : arithmetic_(call.arithmetic) {
+    : call_(call), arithmetic_(call.arithmetic) {
   const auto& [forward, to_weight, to_input] = arithmetic_;
   input_range_ = range_for(call.input_range, x, call.batch_range, forward.first, to_weight.first);
   gradient_range_ = range_for({}, dy, call.batch_range, to_weight.second, to_input.second);
@@ -69,7 +95,8 @@ BackwardPasses::BackwardPasses(const LayerCall& call, const Tensor& x, const Ten
   if (has_slopes() || !needs_input_gradient) return;
   const Tensor range =
       range_for(call.weight_range, weight, range_of, forward.second, to_input.first);
-  weight_ = to_input.first->encode(transposed(forward.second->surrogate(weight, range)), range);
+  weight_ = to_input.first->encode(transposed(forward.second->surrogate(weight, range)), range,
+                                   draws_for(call.random, kInputGradient, Operand::first));
 }
 
 Tensor BackwardPasses::saved(const Tensor& x) const {
@@ -77,22 +104,31 @@ Tensor BackwardPasses::saved(const Tensor& x) const {
 }
 
 // In both passes the output gradient is the second operand, so the results come transposed.
-void BackwardPasses::weight_gradient(const Tensor& dw, const Tensor& saved_x,
-                                     const Tensor& dy) const {
+void BackwardPasses::weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy,
+                                     int64_t first_row) const {
   const Arithmetic &forward = arithmetic_[kForward], &arithmetic = arithmetic_[kWeightGradient];
   if (has_slopes())
-    return slope_sums(dw, forward.slopes[1], weight_, forward.first->encode(saved_x, input_range_),
-                      transposed(dy));
-  arithmetic.multiply(transposed(dw), arithmetic.first->encode(transposed(saved_x), input_range_),
-                      arithmetic.second->encode(transposed(dy), gradient_range_));
+    return slope_sums(dw, forward.slopes[1], weight_,
+                      forward.first->encode(saved_x, input_range_, {}), transposed(dy));
+  const auto draws = [&](Operand side) {
+    return draws_for(call_.random, kWeightGradient, side, call_.first_row + first_row);
+  };
+  arithmetic.multiply(
+      transposed(dw),
+      arithmetic.first->encode(transposed(saved_x), input_range_, draws(Operand::first)),
+      arithmetic.second->encode(transposed(dy), gradient_range_, draws(Operand::second)));
 }
 
 void BackwardPasses::input_gradient(const Tensor& dx, const Tensor& dy,
-                                    const std::function<Tensor()>& x) const {
+                                    const std::function<Tensor()>& x, int64_t first_row) const {
   const Arithmetic &forward = arithmetic_[kForward], &arithmetic = arithmetic_[kInputGradient];
   if (has_slopes())
-    return slope_sums(dx, forward.slopes[0], forward.first->encode(x(), input_range_), weight_, dy);
-  arithmetic.multiply(transposed(dx), weight_, arithmetic.second->encode(dy, gradient_range_));
+    return slope_sums(dx, forward.slopes[0], forward.first->encode(x(), input_range_, {}), weight_,
+                      dy);
+  const rules::Draws draws =
+      draws_for(call_.random, kInputGradient, Operand::second, call_.first_row + first_row);
+  arithmetic.multiply(transposed(dx), weight_,
+                      arithmetic.second->encode(dy, gradient_range_, draws));
 }
 
 Tensor BackwardPasses::unless_clipped(const Tensor& dx, const Tensor& x) const {

@@ -24,6 +24,10 @@ LayerArithmetic layer_arithmetic(
 LayerArithmetic layer_arithmetic(Backend& backend, const Multipliers& multipliers = {},
                                  const Quantization& quantization = {});
 
+// Two whole operands as the forward pass would take them, each with its own range.
+std::array<Encoded, 2> encode_pair(const Arithmetic& arithmetic, const Tensor& first_lines,
+                                   const Tensor& second_lines, const rules::RandomStream& random);
+
 // A weight as the forward pass takes it.
 struct EncodedWeight {
   Encoded lines;
@@ -38,17 +42,22 @@ struct LayerCall {
   BatchRange batch_range = range_of;
   // Where the weight is kept between calls. Its owner empties this when the weight changes.
   std::optional<EncodedWeight>* kept_weight = nullptr;
+  // For stochastic rounding: this layer's and step's stream, and where x starts in the whole batch.
+  rules::RandomStream random{};
+  int64_t first_row = 0;
 };
 
-// The passes are made from the whole tensors, and several threads may then give them parts.
+// The passes are made from the whole tensors, and several threads may then give them parts. A
+// part's `first_row` is where it starts along m, so that no draw depends on how the work is cut.
 class ForwardPass {
  public:
   ForwardPass(const LayerCall& call, const Tensor& x, const Tensor& weight);
-  void operator()(const Tensor& y, const Tensor& x) const;
+  void operator()(const Tensor& y, const Tensor& x, int64_t first_row = 0) const;
   // If so, no bit depends on how the work is cut into parts.
   bool has_fixed_order() const { return weight_.arithmetic.product.has_fixed_order(); }
 
  private:
+  const LayerCall& call_;
   EncodedWeight weight_;
   Tensor input_range_;
 };
@@ -61,20 +70,23 @@ class BackwardPasses {
   // x as the weight gradient takes it. It may be cut into a batch of matrices afterwards.
   Tensor saved(const Tensor& x) const;
   // dw[n, k], summed over m.
-  void weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy) const;
+  void weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy,
+                       int64_t first_row = 0) const;
   // If not, the weight gradient's sum over m may be cut anywhere.
   bool has_fixed_order(Pass pass) const {
     return has_slopes() || arithmetic_[pass].product.has_fixed_order();
   }
 
   // dx[m, k], summed over n. Few estimators ask for `x`.
-  void input_gradient(const Tensor& dx, const Tensor& dy, const std::function<Tensor()>& x) const;
+  void input_gradient(const Tensor& dx, const Tensor& dy, const std::function<Tensor()>& x,
+                      int64_t first_row = 0) const;
   // The last step, on the whole input's gradient.
   Tensor unless_clipped(const Tensor& dx, const Tensor& x) const;
 
  private:
   bool has_slopes() const { return arithmetic_[kForward].slopes[0].defined(); }
 
+  const LayerCall& call_;
   const LayerArithmetic& arithmetic_;
   Tensor input_range_, gradient_range_;
   Encoded weight_;  // for the input gradient, or with slopes as the forward pass had it

@@ -11,23 +11,27 @@ void track_range(const Tensor& range, const Tensor& x, float rate) {
       primitive::TrackRange{primitive::flat(1), rate, range_of(x).data(), range.data()});
 }
 
-}  // namespace
-
-Tensor range_of(const Tensor& values) {
+Tensor extremes_of(const Tensor& values, bool finite_only) {
   Backend& backend = values.backend();
   if (values.size() == 0) return Tensor::filled(backend, {2}, 0);
-  Tensor found = packed_floats("quantisation", values);
+  const bool is_turned = values.shape().rank() > 1 && transposed(values.view()).is_contiguous();
+  Tensor found = packed_floats("quantisation", is_turned ? transposed(values) : values);
   int64_t count = found.size(), highs = 0;
   do {
     const int64_t cells = (count + primitive::Extremes::kFanIn - 1) / primitive::Extremes::kFanIn;
     const Tensor fewer(backend, {2 * cells});
     backend.run(primitive::Extremes{primitive::flat(cells), count, found.data(),
-                                    found.data() + highs, fewer.data()});
+                                    found.data() + highs, fewer.data(), finite_only});
     found = fewer;
     count = highs = cells;
   } while (count > 1);
   return found;
 }
+
+}  // namespace
+
+Tensor range_of(const Tensor& values) { return extremes_of(values, false); }
+Tensor finite_range_of(const Tensor& values) { return extremes_of(values, true); }
 
 Tensor empty_range(Backend& backend) {
   constexpr float kEnds[] = {INFINITY, -INFINITY};

@@ -9,6 +9,8 @@ namespace approxnn {
 
 // The low and the high of a tensor's values and 0, as float32 [2] on its device.
 Tensor range_of(const Tensor& values);
+// The same without infinities and NaN.
+Tensor finite_range_of(const Tensor& values);
 // Given this process's part of a batch, the range of the whole batch.
 using BatchRange = std::function<Tensor(const Tensor& part)>;
 

@@ -127,6 +127,7 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& view) override {
+    if (view.summation != nullptr) reject("CUDA has no kernel for this unit");
     if (view.kind == CircuitKind::exact)
       return std::make_shared<BlasCircuit>(*this, stream_, blas_);
     if (view.netlist != nullptr || view.wide_table != nullptr)

@@ -2,6 +2,7 @@
 
 #include "backends/host_backend.hpp"
 #include "backends/owned_circuit.hpp"
+#include "backends/reference/unit_sums.hpp"
 #include "backends/reference/wide_sums.hpp"
 #include "core/float_mode.hpp"
 #include "core/primitives/primitives.hpp"
@@ -48,6 +49,7 @@ class ReferenceBackend final : public HostBackend {
   std::string name() const override { return "reference"; }
 
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& view) override {
+    if (view.summation != nullptr) return std::make_shared<ReferenceUnit>(view);
     if (view.kind == CircuitKind::exact)
       return summing(0.0F, [](float sum, float a, float b) { return sum + a * b; });
     if (view.kind == CircuitKind::integer_table)

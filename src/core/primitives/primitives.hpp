@@ -5,6 +5,7 @@
 
 #include <variant>
 
+#include "core/primitives/formats.hpp"
 #include "core/primitives/normalization.hpp"
 #include "core/primitives/quantization.hpp"
 #include "core/primitives/windows.hpp"
@@ -331,7 +332,10 @@ using AnyPrimitive = std::variant<
     primitive::ChooseScales, primitive::Quantize, primitive::Dequantize, primitive::ClipGradient,
     primitive::Rescale, primitive::SlopeSums, primitive::CropAndFlip, primitive::PlaneMoments,
     primitive::BatchStatistics, primitive::NormalizeChannels, primitive::ChannelGradients,
-    primitive::NormalizeGradient>;
+    primitive::NormalizeGradient,
+    // Narrow floats.
+    primitive::ChooseTensorScale, primitive::ChooseBlockScales, primitive::RoundToFormat<false>,
+    primitive::RoundToFormat<true>, primitive::RoundToList, primitive::Unscale>;
 
 // A type of its own, so that Backend can name it without this header.
 struct Primitive : AnyPrimitive {

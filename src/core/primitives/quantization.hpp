@@ -14,14 +14,18 @@ struct Extremes {
   int64_t count;
   const float *lows, *highs;
   float* out;  // the lows, then the highs
+  bool finite_only = false;
+  APPROXNN_RULE float counted(float x) const {
+    return finite_only && !(rules::magnitude(x) < INFINITY) ? 0 : x;
+  }
   APPROXNN_RULE void operator()(int64_t, int64_t i) const {
     float low = 0, high = 0;
     const int64_t last_start = count - grid.columns;
     APPROXNN_UNROLL
     for (int j = 0; j < kFanIn; ++j) {
       const int64_t at = (j * grid.columns < last_start ? j * grid.columns : last_start) + i;
-      low = rules::lower(low, lows[at]);
-      high = rules::higher(high, highs[at]);
+      low = rules::lower(low, counted(lows[at]));
+      high = rules::higher(high, counted(highs[at]));
     }
     out[i] = low;
     out[grid.columns + i] = high;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/rules/accumulators.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {
@@ -15,7 +16,12 @@ class TappedCircuit final : public PreparedCircuit {
   std::string kernel() const override { return circuit_->kernel(); }
 
   void multiply(const View& first, const View& second, const View& out) const override {
-    circuit_->multiply(first, second, out);
+    accumulate(first, second, out, {});
+  }
+
+  void accumulate(const View& first, const View& second, const View& out,
+                  const SumCall& call) const override {
+    circuit_->accumulate(first, second, out, call);
     if (tap_.counts == nullptr) return;
     std::vector<float> a = Tensor::borrow(tap_, first).to_host(),
                        b = Tensor::borrow(tap_, second).to_host();

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "approx/numbers.hpp"
+#include "approx/unit_keys.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -58,8 +59,22 @@ bool cancels(const Change& later, const Change& earlier) {
 }
 
 void mark_as_changed(Setting& setting) {
-  setting.is_changed = setting.kind != Kind::empty;
+  setting.is_given = setting.is_changed = setting.kind != Kind::empty;
   for (Setting& child : setting.children) mark_as_changed(child);
+}
+
+// False if changes only reached into a multiplier, to set some of a unit's keys.
+bool is_replaced(const Setting& multiplier) {
+  return multiplier.is_given || std::ranges::any_of(multiplier.children, [](const Setting& child) {
+           return child.is_changed && !is_unit_key(child.key);
+         });
+}
+
+void collect_changes(const Setting& setting, const std::string& key,
+                     std::vector<std::pair<std::string, Setting>>& found) {
+  if (setting.is_given) return found.push_back({key, setting});
+  for (const Setting& child : setting.children)
+    collect_changes(child, key + "." + child.key, found);
 }
 
 }  // namespace
@@ -162,8 +177,15 @@ void replace_multipliers(Setting& model, const Setting& multiplier) {
   if (Setting* layers = model.find("layers"))
     for (Setting& layer : layers->children)
       is_other_change(layer) ? take_out(layer, "multiplier", successor) : layer.erase("multiplier");
+  // Changes to a unit's keys refine the new multiplier, as they would have the old one.
+  std::vector<std::pair<std::string, Setting>> refinements;
+  if (const Setting* old = model.find("multiplier"); old != nullptr && !is_replaced(*old)) {
+    collect_changes(*old, "multiplier", refinements);
+    model.erase("multiplier");
+  }
   if (is_other_change(model)) take_out(model, "multiplier", successor);
   set_at(model, "multiplier", multiplier);
+  for (const auto& [key, value] : refinements) set_at(model, key, value);
 }
 
 }  // namespace approxnn

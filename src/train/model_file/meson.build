@@ -7,6 +7,4 @@ sources += files(
   'multiplier_section.cpp',
   'optimizer_section.cpp',
   'quantization_section.cpp',
-  'section.cpp',
-  'setting.cpp',
 )

@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "approx/unit_keys.hpp"
 #include "core/message.hpp"
 #include "layers/network.hpp"
 #include "train/model_file/sections.hpp"
@@ -28,25 +29,27 @@ class Reader {
   Choices read(Setting* setting, const std::string& name) {
     Choices choices;
     if (setting == nullptr) return choices;
-    setting->identifies_run = false;
-    if (setting->kind == Setting::Kind::value || !setting->text.empty()) {
-      std::ranges::copy(passes_served_by(load(*setting, setting->origin + ": " + name)),
-                        choices.begin());
-      if (setting->kind == Setting::Kind::value) return choices;
+    // What is left without the passes' own keys serves the passes that aren't named.
+    Setting single = *setting;
+    single.children.remove_if([](const Setting& child) { return !is_unit_key(child.key); });
+    setting->children.remove_if([](const Setting& child) { return is_unit_key(child.key); });
+    if (!single.text.empty() || !single.children.empty() || single.kind == Setting::Kind::value) {
+      if (single.children.empty()) single.kind = Setting::Kind::value;
+      std::ranges::copy(passes_served_by(load(single, name)), choices.begin());
+      if (setting->children.empty()) return *setting = single, choices;
     }
-    // Where --set changed one pass of a single multiplier, the others are written out.
-    const std::string single_text = std::exchange(setting->text, {});
+    setting->identifies_run = false;
+    setting->text.clear();
     Section passes(*setting, name);
     for (size_t pass = 0; pass < choices.size(); ++pass) {
       const char* key = kPassNames[pass];
-      if (passes.find(key) != nullptr) {
-        passes.text(key);
-        choices[pass] = load(passes.require(key), passes.where(key));
-      } else if (const auto& kept = choices[pass]) {
+      if (Setting* own = passes.find(key))
+        choices[pass] = load(*own, name + "." + key);
+      else if (const auto& kept = choices[pass])
         set_at(*setting, key,
-               {Setting::Kind::value, key, kept->is_exact() ? "exact" : single_text});
-      }
+               kept->is_exact() ? Setting{Setting::Kind::value, key, "exact"} : single);
     }
+    for (const char* key : kUnitKeys) passes.find(key);  // so that a mistyped one gets advice
     passes.finish();
     return choices;
   }
@@ -61,19 +64,25 @@ class Reader {
   }
 
  private:
-  Multiplier load(Setting& setting, const std::string& where) {
-    const auto key = std::pair(setting.base, setting.text);
+  // Leaves in `setting` what a run's folder names it by.
+  Multiplier load(Setting& setting, const std::string& name) {
+    const bool is_name = setting.kind == Setting::Kind::value;
+    const auto key = std::pair(setting.base, is_name ? setting.text : setting.origin + name);
     try {
-      if (!loaded_.contains(key))
-        loaded_[key] = own_.contains(setting.text)
-                           ? own_.at(setting.text)
-                           : Multiplier::load(setting.text, setting.base, warn_);
+      if (!loaded_.contains(key)) loaded_[key] = read_multiplier(setting, name, own_, warn_);
     } catch (const InputError& error) {
-      reject("{}: {}", where, error.what());
+      if (std::string_view(error.what()).starts_with(setting.origin + ": " + name) || !is_name)
+        throw;
+      reject("{}: {}: {}", setting.origin, name, error.what());
     }
     const Multiplier& multiplier = loaded_[key];
-    setting.text = multiplier.is_builtin() ? multiplier.name() : path_in_run(multiplier);
-    if (!multiplier.is_builtin()) model_.tables[setting.text] = multiplier;
+    Setting resolved = setting_of(multiplier, [&](const Multiplier& table) {
+      return model_.tables.emplace(path_in_run(table), table).first->first;
+    });
+    setting.kind = resolved.kind;
+    setting.text = resolved.text;
+    setting.children = std::move(resolved.children);
+    setting.identifies_run = false;
     return multiplier;
   }
 

@@ -1,4 +1,4 @@
-#include "train/model_file/setting.hpp"
+#include "io/setting.hpp"
 
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>

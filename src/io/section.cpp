@@ -1,9 +1,9 @@
-#include "train/model_file/section.hpp"
+#include "io/section.hpp"
 
 #include <algorithm>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {
