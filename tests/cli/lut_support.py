@@ -1,6 +1,8 @@
 """Tables as NumPy matrices, and their hashes worked out without the command."""
 
 import hashlib
+import json
+import struct
 
 import numpy as np
 
@@ -29,6 +31,21 @@ def hash_of(kind, matrix):
     first, second = (side.bit_length() - 1 for side in matrix.shape)
     content = f"{kind} {first} {second}\n".encode() + matrix.astype("<i4").tobytes()
     return hashlib.sha256(content).hexdigest()
+
+
+def save_lut(path, tensors, **metadata):
+    header = {"__metadata__": {"lut_version": "2", "name": "made", "origin": "test", **metadata}}
+    data = b""
+    for key, values in tensors.items():
+        raw = values.astype("<u4").tobytes()
+        header[key] = {
+            "dtype": "U32" if values.dtype == np.uint32 else "I32",
+            "shape": values.shape,
+            "data_offsets": [len(data), len(data := data + raw)],
+        }
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    return path
 
 
 class Importer:

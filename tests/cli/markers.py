@@ -10,6 +10,7 @@ from conftest import PROGRAM, ROOT
 
 IS_SANITIZED = b"__asan_init" in PROGRAM.read_bytes()
 CIRCUITS = Path(named).resolve() if (named := os.environ.get("APPROXNN_CIRCUITS")) else None
+SHARED_DATA = Path(named).resolve() if (named := os.environ.get("APPROXNN_SHARED_DATA")) else None
 
 
 def has_fashion_mnist():
@@ -29,4 +30,5 @@ needs_octave = needs_program("octave-cli")
 needs_circuits = pytest.mark.skipif(
     not CIRCUITS, reason="needs $APPROXNN_CIRCUITS, a folder of EvoApproxLib circuits"
 )
+needs_shared_data = pytest.mark.skipif(not SHARED_DATA, reason="needs $APPROXNN_SHARED_DATA")
 needs_fashion_mnist = pytest.mark.skipif(not has_fashion_mnist(), reason="needs Fashion-MNIST")

@@ -1,11 +1,8 @@
 """Mixed signs, word and adder tables, and circuits past 8x8, against their definitions in NumPy."""
 
-import json
-import struct
-
 import numpy as np
 import pytest
-from lut_support import hash_of
+from lut_support import hash_of, save_lut
 
 RANDOM = np.random.default_rng(7)
 
@@ -35,21 +32,6 @@ def product_of(name, a, b):
     family, _, *parameter = name.split(":")
     of_sizes = {"exact": truncpp, "truncpp": truncpp, "mitchell": mitchell, "drum": drum}[family]
     return of_sizes(abs(a), abs(b), int(*parameter)) * np.sign(a) * np.sign(b)
-
-
-def save_lut(path, tensors, **metadata):
-    header = {"__metadata__": {"lut_version": "2", "name": "made", "origin": "test", **metadata}}
-    data = b""
-    for key, values in tensors.items():
-        raw = values.astype("<u4").tobytes()
-        header[key] = {
-            "dtype": "U32" if values.dtype == np.uint32 else "I32",
-            "shape": values.shape,
-            "data_offsets": [len(data), len(data := data + raw)],
-        }
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
-    return path
 
 
 def matmul(approxnn, multiplier, a, b):
