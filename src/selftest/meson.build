@@ -4,5 +4,6 @@ sources += files(
   'primitives.cpp',
   'products.cpp',
   'selftest.cpp',
+  'units.cpp',
   'wide.cpp',
 )

@@ -19,6 +19,10 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend);
 std::vector<CaseResult> compare_integer_products_with_reference(Backend& backend);
 // The same through netlists and wide tables.
 std::vector<CaseResult> compare_wide_products_with_reference(Backend& backend);
+// Multiply-accumulate units, bit for bit.
+constexpr int kRandomUnits = 300;
+std::vector<CaseResult> compare_units_with_reference(Backend& backend,
+                                                     int random_cases = kRandomUnits);
 // Every primitive.
 std::vector<CaseResult> compare_primitives_with_reference(Backend& backend);
 // Convolution through a table, and pooling, forward and backward.

@@ -1,4 +1,10 @@
-test_sources = files('cpu_test.cpp', 'netlist_test.cpp')
+test_sources = files('cpu_test.cpp', 'netlist_test.cpp', 'units_test.cpp')
+
+# The units' kernels with the lanes of AVX-512, in instructions that every processor has.
+test_parts += static_library('sixteen_lane_units', unit_kernels,
+  cpp_args: [unit_flags, '-DAPPROXNN_UNIT_LANES=16', '-DAPPROXNN_UNIT_KERNELS=kSixteenLaneUnits',
+             '-Wno-psabi', '-fno-sanitize=all'],
+  include_directories: includes, override_options: cold, build_by_default: false)
 
 # The AVX-512 kernels once more, against stand_in/ and under other names, for processors without it.
 if host_machine.cpu_family() == 'x86_64'

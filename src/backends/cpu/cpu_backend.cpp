@@ -5,8 +5,8 @@
 #include "backends/cpu/gemm/integer_product.hpp"
 #include "backends/cpu/gemm/mantissa_product.hpp"
 #include "backends/cpu/gemm/wide_product.hpp"
+#include "backends/cpu/units/unit_product.hpp"
 #include "backends/host_backend.hpp"
-#include "backends/reference/unit_sums.hpp"
 #include "core/usable_cores.hpp"
 
 namespace approxnn::cpu {
@@ -21,7 +21,7 @@ class CpuBackend final : public HostBackend {
   std::string name() const override { return workspace_.instructions.device; }
 
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& circuit) override {
-    if (circuit.summation != nullptr) return std::make_shared<ReferenceUnit>(circuit);
+    if (circuit.summation != nullptr) return prepare_unit(circuit, workspace_);
     if (circuit.kind == CircuitKind::exact) return prepare_exact(workspace_);
     if (circuit.kind == CircuitKind::integer_table) return prepare_integer(circuit, workspace_);
     if (circuit.netlist != nullptr) return prepare_netlist(circuit, workspace_);

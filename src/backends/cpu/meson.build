@@ -58,3 +58,5 @@ if host_machine.cpu_family() == 'x86_64'
 elif host_machine.cpu_family() == 'aarch64'
   sources += files('kernels/neon/mantissa.cpp')
 endif
+
+subdir('units')

@@ -10,6 +10,7 @@
 #include "backends/cuda/wide_circuits.hpp"
 #include "core/memory_pool.hpp"
 #include "core/message.hpp"
+#include "core/rules/accumulators.hpp"
 #include "core/tensor.hpp"
 
 namespace approxnn {
@@ -32,6 +33,37 @@ struct CudaCircuit final : PreparedCircuit {
   }
   void multiply(const View& first, const View& second, const View& out) const override {
     stream.enqueue(product_launch(on_device, first, second, out, tiling));
+  }
+};
+
+struct UnitOnDevice final : PreparedCircuit {
+  Stream& stream;
+  DeviceCircuit circuit;
+  std::vector<std::shared_ptr<void>> memory;
+  const Summation* summation;
+
+  UnitOnDevice(Backend& backend, Stream& queue, const CircuitView& view)
+      : stream(queue), circuit{view.kind, view.bits} {
+    const auto uploaded = [&]<class T>(const T* values, size_t count) {
+      void* copy = memory.emplace_back(backend.allocate(count * sizeof(T))).get();
+      backend.upload(copy, values, count * sizeof(T));
+      return static_cast<const T*>(copy);
+    };
+    if (view.kind == CircuitKind::mantissa_table || view.kind == CircuitKind::integer_table ||
+        view.kind == CircuitKind::word_table)
+      circuit.table = uploaded(view.entries, 1 << 2 * view.bits);
+    Summation unit = *view.summation;
+    if (unit.adder != nullptr) unit.adder = uploaded(unit.adder, 1 << 2 * unit.adder_bits);
+    summation = uploaded(&unit, 1);
+  }
+
+  std::string kernel() const override { return "cuda unit"; }
+  void multiply(const View& first, const View& second, const View& out) const override {
+    accumulate(first, second, out, {});
+  }
+  void accumulate(const View& first, const View& second, const View& out,
+                  const SumCall& call) const override {
+    stream.enqueue(unit_launch(circuit, summation, first, second, out, call));
   }
 };
 
@@ -127,7 +159,7 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& view) override {
-    if (view.summation != nullptr) reject("CUDA has no kernel for this unit");
+    if (view.summation != nullptr) return std::make_shared<UnitOnDevice>(*this, stream_, view);
     if (view.kind == CircuitKind::exact)
       return std::make_shared<BlasCircuit>(*this, stream_, blas_);
     if (view.netlist != nullptr || view.wide_table != nullptr)

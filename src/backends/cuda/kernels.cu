@@ -3,6 +3,7 @@
 #include "approxnn/error.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/product_kernel.cuh"
+#include "backends/cuda/unit_kernel.cuh"
 #include "backends/cuda/wide_cells.cuh"
 
 namespace approxnn::gpu {
@@ -141,6 +142,17 @@ Launch netlist_launch(const DeviceProgram& program, int64_t threads, uint32_t* s
   if (out.type == DType::float32)
     return flat_launch(NetlistCell<float>{primitive::flat(threads), outputs, program, slots});
   return flat_launch(NetlistCell<int64_t>{primitive::flat(threads), outputs, program, slots});
+}
+
+Launch unit_launch(const DeviceCircuit& circuit, const Summation* summation, const View& first,
+                   const View& second, const View& out, const SumCall& call) {
+  const ProductJob job = make_job(first, transposed(second), out, circuit.bits, circuit.table);
+  const auto kernel = out.type == DType::float32 ? unit_kernel<FloatOutput>
+                      : out.type == DType::int32 ? unit_kernel<IntegerOutput<int32_t>>
+                                                 : unit_kernel<IntegerOutput<int64_t>>;
+  const int64_t blocks = matrix_count(out) * unit_tiles(job.rows) * unit_tiles(job.columns);
+  return make_launch(kernel, grid_of(blocks), sizeof(UnitMemory),
+                     UnitJob{job, circuit.kind, summation, call});
 }
 
 }  // namespace approxnn::gpu

@@ -57,4 +57,8 @@ Launch wide_table_launch(const rules::WideLookup& lookup, const View& first, con
 Launch netlist_launch(const DeviceProgram& program, int64_t threads, uint32_t* slots,
                       const View& first, const View& second, const View& out);
 
+// As PreparedCircuit::accumulate. The table has int32 entries, and `summation` is on the device.
+Launch unit_launch(const DeviceCircuit& circuit, const Summation* summation, const View& first,
+                   const View& second, const View& out, const SumCall& call);
+
 }  // namespace approxnn::gpu

@@ -1,0 +1,41 @@
+// A multiply-accumulate unit, with its table laid out for the kernels.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "backends/cpu/units/kernels.hpp"
+#include "core/circuit.hpp"
+
+namespace approxnn::cpu {
+
+struct CpuUnit {
+  CpuUnit(const CircuitView& view, const UnitKernels& unit_kernels);
+  CpuUnit(const CpuUnit&) = delete;
+
+  bool is_integer() const { return kind == CircuitKind::integer_table; }
+  bool has_codes() const { return side > 0; }
+  // Whether so many rows repay listing a panel's products with every code.
+  bool expands_for(int64_t rows) const;
+  // The kernel that lists its products.
+  UnitKernel multiplier() const;
+  // Its integer accumulator in 32 bits, if that gives the same for `depth` products from zero.
+  bool narrow_to_int32(Summation& narrowed, int64_t depth) const;
+
+  const UnitKernels& kernels;
+  CircuitKind kind;
+  int bits;
+  Summation summation;
+
+  // Tables, as [first][second] and [second][first]. A word table has one more code, for NaN.
+  int side = 0, nan_code = 0;
+  std::array<std::vector<int32_t>, 2> entries;
+  std::array<std::vector<uint16_t>, 2> mantissas;
+  Extent words{};  // of a word table's products
+
+ private:
+  std::vector<int32_t> adder_;
+  int64_t least_move_ = 0, most_move_ = 0;  // what one addition can do to an integer total
+};
+
+}  // namespace approxnn::cpu
