@@ -190,6 +190,7 @@ std::vector<UnitCase> named_units() {
       {"fp16 into bf16", {.operands = {fp16, fp16}, .format = bf16}},
       {"chunks", {.operands = {e4m3, e4m3}, .format = format_of(6, 9), .total = fp16, .chunk = 16}},
       {"e4m3 into e5m0", {.operands = {e4m3, e4m3}, .format = format_of(5, 0)}},
+      {"e4m3 into e4m3", {.operands = {e4m3, e4m3}, .format = e4m3}},
       {"toward zero",
        {.operands = {bf16, bf16}, .format = fp16, .rounding = Rounding::toward_zero}},
       {"stochastic", {{fp32, bf16}, true, bf16, fp16, fp16, Rounding::stochastic, 24}},
