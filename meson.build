@@ -55,7 +55,7 @@ parts = []
 foreach folder, options : {
   'core': hot, 'io': hot,
   'approx': hot, 'approx/arithmetic': hot, 'approx/analysis': cold, 'approx/import': cold,
-  'approx/import/hardware': cold,
+  'approx/import/hardware': cold, 'approx/synthesis': cold,
   'backends': hot, 'ops': hot, 'selftest': cold,
   'optim': cold, 'layers': cold,
   'train': cold, 'train/data': hot, 'train/model_file': cold, 'train/run': cold,

@@ -136,9 +136,10 @@ nb::tuple inspect_external(const nb::handle& subject, const std::optional<Path>&
 }  // namespace
 
 void bind_external(nb::module_& module) {
-  module.def("read_circuits", [](const Path& item, const nb::object& say) {
-    return read_circuits(item, warn, speaker(say));
-  });
+  const auto read = [](const Path& item, const std::optional<Path>& costs, const nb::object& say) {
+    return read_circuits(item, costs && asks_for_synthesis(*costs), warn, speaker(say));
+  };
+  module.def("read_circuits", read, nb::arg(), nb::arg().none(), nb::arg());
   module.def("study_external", study_external);
   module.def("search_external", search_external);
   module.def("inspect_external", inspect_external, nb::arg(), nb::arg().none(), nb::arg(),

@@ -14,7 +14,8 @@
 namespace approxnn::cli {
 namespace {
 
-constexpr const char* kCostsHelp = "A CSV file with name and power_mw, and perhaps delay_ns";
+constexpr const char* kCostsHelp =
+    "A CSV file with name and power_mw, and perhaps delay_ns; or synthesize, or a Liberty file";
 
 struct InspectArguments : ModelOptions {
   std::string run;
@@ -109,7 +110,8 @@ void add_search_command(const Command& approxnn) {
       "search", "Find the multiplier for each layer that gives the most accuracy for its energy",
       "approxnn search runs/first circuits/*.bin --costs circuits/costs.csv --out runs/search");
   command.required("RUN", arguments->run, kRunHelp);
-  command.required("MULTIPLIERS", options.multipliers, "Names, table files, or folders of them");
+  command.required("MULTIPLIERS", options.multipliers,
+                   "Names, tables, circuits, or folders of them");
   command.required("--out", arguments->out, "A folder for the front, its model files and a report");
   command.option("--costs", arguments->costs, kCostsHelp);
   command.option("--budget", options.budget, "The most assignments to score (default: 2000)");

@@ -5,6 +5,7 @@
 #include "approx/analysis/export.hpp"
 #include "approx/analysis/vectors.hpp"
 #include "approx/multiplier.hpp"
+#include "approx/synthesis/verilog.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/output_file.hpp"
@@ -22,11 +23,15 @@ void add_export(const Command& lut) {
   const Command command = lut.subcommand("export", "Write a table for another tool",
                                          "approxnn lut export mbm:7 --out MBM_7.bin");
   command.required("multiplier", flags->multiplier, "A built-in name or a table file");
-  command.required("--out", flags->out, "A .bin (raw), .lut, .npy, .csv, .h or .mem file");
+  command.required("--out", flags->out,
+                   "A .bin (raw), .lut, .npy, .csv, .h, .mem or .v (Verilog) file");
   command.flag("--json", flags->json, "Print one JSON object");
   command.action([flags] {
     const Multiplier multiplier = Multiplier::load(flags->multiplier, {}, log_warning);
-    export_table(flags->out, multiplier.require_table());
+    if (extension_of(flags->out) == ".v" || extension_of(flags->out) == ".sv")
+      write_atomically(flags->out, {verilog_of(multiplier)});
+    else
+      export_table(flags->out, multiplier.require_table());
     print_result(flags->json, {{"sha256", multiplier.sha256()}},
                  fmt::format("wrote {}: sha256 {}", flags->out, multiplier.sha256()));
     return kDone;
@@ -65,6 +70,17 @@ void add_vectors(const Command& lut) {
 }
 
 }  // namespace
+
+Json json_of(const std::optional<Synthesis>& synthesis) {
+  if (!synthesis) return nullptr;
+  return {{"area", synthesis->area},
+          {"depth", static_cast<int64_t>(synthesis->depth)},
+          {"power", synthesis->power},
+          {"delay_ns", synthesis->delay_ns ? Json(*synthesis->delay_ns) : Json()},
+          {"units",
+           {{"area", synthesis->area_unit}, {"depth", "gates"}, {"power", synthesis->power_unit}}},
+          {"source", synthesis->source}};
+}
 
 void add_lut_commands(const Command& approxnn) {
   const Command lut = approxnn.subcommand("lut", "Make, check and convert multiplier tables",

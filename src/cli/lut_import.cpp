@@ -10,6 +10,7 @@
 #include "approx/import/word_tables.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"
+#include "cli/synthesis_options.hpp"
 #include "core/message.hpp"
 
 namespace approxnn::cli {
@@ -19,6 +20,7 @@ struct ImportFlags {
   ImportRequest request{.warn = log_warning, .inform = log_info};
   std::optional<std::string> kind, bits, order, format;
   std::string out, out_dir;
+  SynthesisOptions synthesis;
   bool json = false;
 };
 
@@ -54,14 +56,16 @@ Written write_table(Table table, const std::string& out) {
   const Multiplier multiplier(table);
   multiplier.save(out);
   const Metrics metrics = measure(multiplier);
+  const std::string cost = table.synthesis ? "; " + to_string(*table.synthesis) : "";
   return {{{"out", out},
            {"sha256", multiplier.sha256()},
            {"kind", to_string(table.format.kind)},
            {"bits", to_string(table.format.bits)},
            {"origin", table.origin},
-           {"mre_percent", metrics.mre_percent}},
-          fmt::format("wrote {}: {}, MRE {:.3f}%, from {}", out, to_string(table.format),
-                      metrics.mre_percent, table.origin)};
+           {"mre_percent", metrics.mre_percent},
+           {"synthesis", json_of(table.synthesis)}},
+          fmt::format("wrote {}: {}, MRE {:.3f}%, from {}{}", out, to_string(table.format),
+                      metrics.mre_percent, table.origin, cost)};
 }
 
 int import_many(const ImportRequest& request, const ImportFlags& flags) {
@@ -69,7 +73,9 @@ int import_many(const ImportRequest& request, const ImportFlags& flags) {
     if (request.costs.*cost) reject("--out-dir: one {} can't be that of every circuit", key);
   std::map<Path, Written> written;
   std::mutex mutex;
+  const std::optional<Synthesizer> synthesizer = flags.synthesis.open();
   const auto take = [&](BatchResult& result) {
+    if (synthesizer) synthesizer->record(*result.table, result.file, request);
     create_folder(flags.out_dir);
     const Path out = Path(flags.out_dir) / (result.file.stem().string() + ".lut");
     Written one = write_table(*std::exchange(result.table, {}), out);
@@ -111,7 +117,10 @@ int import_files(const ImportFlags& flags) {
     reject("--out: {} must end in .lut; 'lut export' writes the other formats",
            in_quotes(flags.out));
   require_writable(flags.out);
-  const auto [fields, summary] = write_table(import_table(request), flags.out);
+  const std::optional<Synthesizer> synthesizer = flags.synthesis.open();
+  Table table = import_table(request);
+  if (synthesizer) synthesizer->record(table, request.files[0], request);
+  const auto [fields, summary] = write_table(std::move(table), flags.out);
   print_result(flags.json, fields, summary + "\nsha256 " + fields["sha256"].get<std::string>());
   return kDone;
 }
@@ -165,6 +174,7 @@ void add_lut_import(const Command& lut) {
   command.option("--power-mw", request.costs.power_mw, "The circuit's power");
   command.option("--area-um2", request.costs.area_um2, "The circuit's area");
   command.option("--delay-ns", request.costs.delay_ns, "The circuit's delay");
+  flags->synthesis.add_to(command);
   command.flag("--json", flags->json, "Print one JSON object");
   command.action([flags] { return import_files(*flags); });
 }

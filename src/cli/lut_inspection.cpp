@@ -5,6 +5,7 @@
 #include "approx/analysis/heat_map.hpp"
 #include "approx/analysis/metrics.hpp"
 #include "approx/families.hpp"
+#include "approx/synthesis/synthesizer.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"
 #include "core/factors.hpp"
@@ -55,6 +56,10 @@ void add_description(const Multiplier& multiplier, Facts& facts) {
   add_cost("power_mw", "power", "mW", costs.power_mw);
   add_cost("area_um2", "area", "um2", costs.area_um2);
   add_cost("delay_ns", "delay", "ns", costs.delay_ns);
+  facts.fields["synthesis"] = nullptr;
+  if (table != nullptr && table->synthesis)
+    facts.add("synthesis", json_of(table->synthesis), "synthesis",
+              printable(to_string(*table->synthesis) + "; by " + table->synthesis->source));
 }
 
 void add_metrics(const Metrics& m, const TableFormat& format, Facts& facts) {

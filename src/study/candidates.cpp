@@ -9,6 +9,7 @@
 #include "approx/families.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "study/external/circuit_files.hpp"
 #include "study/records.hpp"
 
 namespace approxnn {
@@ -42,7 +43,30 @@ std::vector<std::string> files_matching(const Path& base, const std::string& pat
   return paths;
 }
 
+bool is_table_file(const std::string& file) {
+  return extension_of(file) == ".bin" || extension_of(file) == ".lut";
+}
+
+// The names and files that an item stands for. A folder that is left whole is one of sources.
+std::vector<std::string> entries_of(const Setting& item, bool for_synthesis) {
+  std::vector<std::string> entries;
+  for (const std::string& text : expanded(item)) {
+    std::vector<std::string> tables;
+    if (!for_synthesis && names_folder(text, item.base))
+      tables = files_matching(item.base / text, "*");
+    std::erase_if(tables, std::not_fn(is_table_file));
+    if (tables.empty()) entries.push_back(text);
+    entries.insert(entries.end(), tables.begin(), tables.end());
+  }
+  return entries;
+}
+
 }  // namespace
+
+bool names_folder(const std::string& text, const Path& base) {
+  std::error_code unreadable;
+  return is_directory(base / text, unreadable) && lower_case(text) != "exact";
+}
 
 std::vector<std::string> expanded(const Setting& item) {
   if (item.kind != Setting::Kind::value || item.text.empty())
@@ -50,14 +74,6 @@ std::vector<std::string> expanded(const Setting& item) {
   if (auto names = names_in_range(item.text); !names.empty()) return names;
   const Path path = item.base / item.text;
   std::error_code unreadable;
-  if (is_directory(path, unreadable) && lower_case(item.text) != "exact") {
-    std::vector<std::string> paths = files_matching(path, "*");
-    std::erase_if(paths, [](const std::string& file) {
-      return extension_of(file) != ".bin" && extension_of(file) != ".lut";
-    });
-    if (paths.empty()) reject("the folder {} holds no .lut or .bin file", path.string());
-    return paths;
-  }
   if (item.text.find_first_of("*?[") == item.text.npos || exists(path, unreadable))
     return {item.text};
   std::vector<std::string> paths = files_matching(item.base, item.text);
@@ -79,18 +95,26 @@ void keep_distinct(std::vector<Candidate>& candidates) {
       candidate.name += fmt::format(" ({})", candidate.multiplier.sha256().substr(0, 8));
 }
 
-std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Warn& warn) {
+std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Warn& warn,
+                                       bool for_synthesis) {
   std::vector<Candidate> candidates;
   std::set<std::pair<std::string, std::string>> seen, listed;
   for (const Setting& item : items) try {
-      for (const std::string& text : expanded(item)) {
+      for (const std::string& text : entries_of(item, for_synthesis)) {
         if (!listed.emplace(item.base.string(), text).second) continue;  // loading is slow
-        const Multiplier multiplier = Multiplier::load(text, item.base, warn);
-        if (!seen.emplace(multiplier.name(), multiplier.sha256()).second) continue;
-        if (candidates.size() == kMaxCandidates)
-          reject("brings the list past the limit of {}", with_commas(kMaxCandidates));
-        candidates.push_back(
-            {"", multiplier, {Setting::Kind::value, "", text, {}, item.origin, item.base}});
+        const bool is_source = needs_import(text) || names_folder(text, item.base);
+        for (const Multiplier& multiplier :
+             is_source ? read_circuits(item.base / text, for_synthesis, warn, ignore_warning)
+                       : std::vector{Multiplier::load(text, item.base, warn)}) {
+          if (!seen.emplace(multiplier.name(), multiplier.sha256()).second) continue;
+          if (candidates.size() == kMaxCandidates)
+            reject("brings the list past the limit of {}", with_commas(kMaxCandidates));
+          const std::string key = is_source ? multiplier.name() + " " + multiplier.sha256() : text;
+          candidates.push_back(
+              {.multiplier = multiplier,
+               .source = {Setting::Kind::value, "", key, {}, item.origin, item.base},
+               .is_in_memory = is_source});
+        }
       }
     } catch (const InputError& error) {
       reject("{}: {}", item.origin, error.what());

@@ -86,10 +86,9 @@ CostsFile::CostsFile(const Path& path) {
   reader.finish(layout.samples.separator());
 }
 
-Costs CostsFile::of(const std::string& name, const Multiplier& multiplier) const {
-  if (const auto row = rows_.find(row_key(name)); row != rows_.end() && row->second.power_mw)
-    return row->second;
-  return multiplier.table() != nullptr ? multiplier.table()->costs : Costs();
+std::optional<Costs> CostsFile::of(const std::string& name) const {
+  const auto row = rows_.find(row_key(name));
+  return row != rows_.end() && row->second.power_mw ? std::optional(row->second) : std::nullopt;
 }
 
 }  // namespace approxnn

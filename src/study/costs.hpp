@@ -12,8 +12,8 @@ class CostsFile {
   CostsFile() = default;  // with no rows
   explicit CostsFile(const Path& path);
 
-  // The row called `name`, in any letter case, if it gives a power; else what the table says.
-  Costs of(const std::string& name, const Multiplier& multiplier) const;
+  // The row called `name`, in any letter case, if it gives a power.
+  std::optional<Costs> of(const std::string& name) const;
 
  private:
   std::map<std::string, Costs> rows_;

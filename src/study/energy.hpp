@@ -3,7 +3,7 @@
 
 #include "layers/network.hpp"
 #include "study/candidates.hpp"
-#include "study/costs.hpp"
+#include "study/prices.hpp"
 #include "study/records.hpp"
 
 namespace approxnn {
@@ -32,16 +32,26 @@ class EnergyModel {
  public:
   EnergyModel() = default;
   // `automatic` is power x delay if every multiplier with a power has a delay, and else power.
-  EnergyModel(const std::vector<Candidate>& candidates, const CostsFile& file,
-              EnergyMeasure measure);
+  // A synthesised power is the energy of one product already.
+  EnergyModel(const std::vector<Candidate>& candidates, const std::optional<Path>& costs,
+              EnergyMeasure measure, const Warn& warn);
+
+  // Where costs are synthesised, that of an exact product is found only on demand.
+  void price_exact_products();
 
   double of(size_t candidate) const { return per_product_[candidate]; }
   double of_exact() const { return per_product_.back(); }
-  const Costs& costs(size_t candidate) const { return costs_[candidate]; }
+  const Price& price(size_t candidate) const { return prices_[candidate]; }
   // The cost of one sample's products in a pass that `candidate` serves, unless it is exact.
   double of(const PassProducts& products, size_t candidate) const;
 
   bool knows_any() const;
+  bool is_synthesised() const { return !synthesised_unit_.empty(); }
+  bool mixes_sources() const { return !mixture_.empty(); }
+  // What a figure's axis must add, within its brackets: "; synthesised", or nothing.
+  std::string axis_remark() const;
+  // What to do about an exact product that has no cost.
+  std::string advice_on_exact() const;
   std::string unit() const;
   // "149 nJ"; empty for NaN.
   std::string shown(double energy) const;
@@ -49,8 +59,14 @@ class EnergyModel {
   std::string statement() const;
 
  private:
-  bool uses_delay_ = false;
-  std::vector<Costs> costs_;
+  bool is_in_joules() const;
+
+  std::optional<Path> costs_;
+  bool uses_delay_ = false, has_fractions_ = false;
+  std::string synthesised_unit_, synthesis_source_;
+  std::string mixture_;  // which costs come from where, if their sources differ
+  // The last of each is an exact product's.
+  std::vector<Price> prices_;
   std::vector<double> per_product_;
 };
 

@@ -4,6 +4,7 @@ sources += files(
   'energy.cpp',
   'operand_order.cpp',
   'output_folder.cpp',
+  'prices.cpp',
   'records.cpp',
   'statistics.cpp',
   'workers.cpp',

@@ -43,7 +43,7 @@ void add_swapped(std::vector<Candidate>& candidates) {
     swapped.name = candidate.name + " swapped";
     swapped.origin = table->origin + ", operands swapped";
     swapped.costs = table->costs;
-    Candidate twin{swapped.name, Multiplier(swapped), candidate.source, candidate.name};
+    Candidate twin{swapped.name, Multiplier(swapped), candidate.source, candidate.name, true};
     twin.source.text = twin.multiplier.sha256();
     both.push_back(std::move(twin));
   }

@@ -11,7 +11,7 @@ from approxnn._multiplier import Multiplier, MultiplierLike, _wrapped
 Listed = MultiplierLike | Iterable[MultiplierLike]
 
 
-def read_circuits(given: object, say: Callable[[str], object]) -> list[Multiplier]:
+def read_circuits(given: object, say: Callable[[str], object], costs: str | None = None) -> list[Multiplier]:
     items = [given] if isinstance(given, Multiplier | str | os.PathLike) else given
     if not isinstance(items, Iterable) or isinstance(items, dict):
         raise wrong_type("multipliers", given, "a list of names, files, folders or Multipliers")
@@ -21,7 +21,7 @@ def read_circuits(given: object, say: Callable[[str], object]) -> list[Multiplie
             found.append(item)
         else:
             path = path_of("multipliers", item, "a Multiplier, a name such as 'mbm:7' or a path")
-            found += map(_wrapped, _native.read_circuits(path, say))
+            found += map(_wrapped, _native.read_circuits(path, costs, say))
     return found
 
 
@@ -36,6 +36,6 @@ class Circuits:
         both_orders: bool,
         say: Callable[[str], object],
     ) -> None:
-        self.costs = None if costs is None else path_of("costs", costs, "the path of a CSV file")
+        self.costs = None if costs is None else path_of("costs", costs, "a file's path, or 'synthesize'")
         self.energy, self.both_orders = str(energy), bool(both_orders)
-        self.natives = [each._native for each in read_circuits(multipliers, say)]
+        self.natives = [each._native for each in read_circuits(multipliers, say, self.costs)]

@@ -72,7 +72,7 @@ void export_table(const Path& path, const Table& table) {
   if (extension == ".h") return write_atomically(path, {as_c_array(tabulated(table))});
   if (extension == ".mem") return write_atomically(path, {as_memory(tabulated(table))});
   if (extension == ".npy") return write_npy(path, entries_as_array(table));
-  reject("{}: the extension chooses the format; use .bin, .lut, .npy, .csv, .h or .mem",
+  reject("{}: the extension chooses the format; use .bin, .lut, .npy, .csv, .h, .mem or .v",
          path.string());
 }
 

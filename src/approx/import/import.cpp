@@ -200,6 +200,8 @@ Table import_table(ImportRequest request) {
     request.reading.bits = request.reading.bits.value_or(word_format(*words).bits);
   }
   const Source source = source_of(request);
+  if (source == Source::hardware && !request.reading.kind)  // as 'lut export' states it
+    request.reading.kind = reading_in_note(request.files[0], read_source(request.files[0])).kind;
   check_flags(request, source);
   const Table original = read(request, source);
   // A model that serves for significands is run on them alone, so its table is ready.

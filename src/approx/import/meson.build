@@ -15,6 +15,7 @@ sources += files(
   'probes.cpp',
   'script_model.cpp',
   'script_source.cpp',
+  'sign_magnitude.cpp',
   'text_columns.cpp',
   'text_dump.cpp',
   'text_numbers.cpp',

@@ -5,6 +5,7 @@
 
 #include "approx/import/dump.hpp"
 #include "approx/import/float_model.hpp"
+#include "approx/import/sign_magnitude.hpp"
 #include "approx/import/wide_model.hpp"
 #include "core/message.hpp"
 #include "core/rules/philox.hpp"
@@ -32,6 +33,7 @@ Table from_integer_model(const CircuitModel& model, Widths bits, ImportRequest r
   Table table = table_from_source(std::move(dump), request);
   if (model.gates && !request.sign_magnitude)
     table.logic = std::make_shared<Netlist>(gates_for(table.format, model, request));
+  if (model.gates && request.sign_magnitude) table.logic = with_converters(*model.gates, table);
   return table;
 }
 

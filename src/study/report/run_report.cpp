@@ -107,9 +107,9 @@ void report_run(const RunReportOptions& options, const Warn& warn) {
   const std::vector<EpochMetrics> history = read_history(options.run);
   if (history.empty()) reject("{}: is missing or empty", (options.run / kMetricsFile).string());
   const std::vector<Candidate> candidates = multipliers_of(predictor.network());
-  const EnergyModel energy_model(candidates,
-                                 options.costs ? CostsFile(*options.costs) : CostsFile(),
-                                 EnergyMeasure::automatic);
+  EnergyModel energy_model(candidates, options.costs, EnergyMeasure::automatic, warn);
+  if (std::ranges::any_of(candidates, &Multiplier::is_exact, &Candidate::multiplier))
+    energy_model.price_exact_products();
   const TextTable scores = score_table(history);
 
   Page page("Run: " + std::filesystem::canonical(options.run).filename().string());

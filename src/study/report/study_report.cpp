@@ -25,13 +25,19 @@ class VariantFigures {
 
   std::vector<Figure> comparisons() const {
     std::vector<Mark> by_energy, by_error, listed;
+    // Nobody asked for a synthesised exact product, whose cost would crowd the others into a
+    // corner.
+    const auto energy_of = [&](const SummaryRow& row) {
+      return row.recipe->candidate == 0 && plan_.energy_model.is_synthesised()
+                 ? NAN
+                 : row.inference_energy;
+    };
     const bool is_relative = std::ranges::all_of(rows_, [&](const SummaryRow& row) {
-      return std::isnan(row.inference_energy) ||
-             (!std::isnan(row.relative_energy) &&
-              exact_circuit(row) == exact_circuit(rows_.back()));
+      return std::isnan(energy_of(row)) || (!std::isnan(row.relative_energy) &&
+                                            exact_circuit(row) == exact_circuit(rows_.back()));
     });
     const auto energy_mark = [&](const SummaryRow& row) {
-      return mark(row, is_relative ? 100 * row.relative_energy : row.inference_energy);
+      return mark(row, is_relative ? 100 * row.relative_energy : energy_of(row));
     };
     std::string caption = "Against energy. Nothing beats a point of the front on both counts.";
     if (plan_.scores_before && !plan_.is_before_finetuning(variant_)) {
@@ -50,9 +56,9 @@ class VariantFigures {
     }
     std::vector<Figure> figures = scatter_charts(
         chart("energy", caption,
-              is_relative
-                  ? "multiplier energy of inference (% of the exact circuit's)"
-                  : fmt::format("multiplier energy for a sample ({})", plan_.energy_model.unit())),
+              (is_relative ? "multiplier energy of inference (% of the exact circuit's"
+                           : "multiplier energy for a sample (" + plan_.energy_model.unit()) +
+                  plan_.energy_model.axis_remark() + ")"),
         metric_, by_energy);
     figures.push_back(by_width());
     std::ranges::move(scatter_charts(chart("error", "Against the multiplier's own error.",

@@ -5,15 +5,18 @@
 namespace approxnn {
 
 SearchTerms::SearchTerms(std::vector<Candidate> listed, const std::optional<Path>& costs,
-                         EnergyMeasure measure, const std::string& costs_name)
-    : candidates(std::move(listed)),
-      energy_model(candidates, costs ? CostsFile(*costs) : CostsFile(), measure) {
+                         EnergyMeasure measure, const std::string& costs_name, const Warn& warn)
+    : candidates(std::move(listed)), energy_model(candidates, costs, measure, warn) {
+  if (std::ranges::any_of(candidates, &Multiplier::is_exact, &Candidate::multiplier))
+    energy_model.price_exact_products();
   std::vector<std::string> names;
   for (size_t i = 0; i < candidates.size(); ++i)
     if (std::isnan(energy_model.of(i))) names.push_back(in_quotes(candidates[i].name));
   if (!names.empty())
-    reject("no cost is known for {}; give {} a CSV file with their name and power_mw", join(names),
-           costs_name);
+    reject(
+        "no cost is known for {}; give {} a CSV file with their name and power_mw, or the word "
+        "synthesize",
+        join(names), costs_name);
 }
 
 double SearchTerms::energy_of(const Assignment& assignment) const {
@@ -108,7 +111,8 @@ std::vector<Figure> Findings::figures() const {
   for (size_t i = 0; i < front.size(); ++i)
     tested.push_back({std::to_string(i + 1), 100 * scored_.at(front[i]).cost / dearest_,
                       metric.scaled(tests[i])});
-  const std::string energy = "multiplier energy (% of the dearest multiplier's)";
+  const std::string energy =
+      "multiplier energy (% of the dearest multiplier's" + terms_.energy_model.axis_remark() + ")";
   std::vector<Figure> figures = scatter_charts(
       {"validation",
        "Every assignment that was scored. Those with a name have that multiplier in every layer.",

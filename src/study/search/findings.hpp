@@ -12,7 +12,7 @@ namespace approxnn {
 struct SearchTerms {
   // Refuses a multiplier without a cost. `costs_name` is what the user calls the file.
   SearchTerms(std::vector<Candidate> listed, const std::optional<Path>& costs,
-              EnergyMeasure measure, const std::string& costs_name);
+              EnergyMeasure measure, const std::string& costs_name, const Warn& warn);
 
   SearchSpace space() const { return {layers.size(), static_cast<int>(candidates.size())}; }
   // Of one sample's inference, in `layers`.

@@ -11,18 +11,18 @@ namespace {
 
 constexpr size_t kMostBorrowedForValidation = 5000;
 
-std::vector<Candidate> candidates_named(const std::vector<std::string>& names, const Warn& warn) {
+std::vector<Candidate> candidates_named(const SearchOptions& options, const Warn& warn) {
   std::list<Setting> items;
-  for (const std::string& name : names)
+  for (const std::string& name : options.multipliers)
     items.push_back({.kind = Setting::Kind::value, .text = name, .origin = "MULTIPLIERS"});
-  return list_candidates(items, warn);
+  return list_candidates(items, warn, options.costs && asks_for_synthesis(*options.costs));
 }
 
 }  // namespace
 
 SearchProblem::SearchProblem(const SearchOptions& options, Backend& backend, const Warn& warn)
-    : SearchTerms(candidates_named(options.multipliers, warn), options.costs,
-                  EnergyMeasure::automatic, "--costs") {
+    : SearchTerms(candidates_named(options, warn), options.costs, EnergyMeasure::automatic,
+                  "--costs", warn) {
   // The model is read with exact products, but its quantization serves the candidates.
   const Warn warn_if_true = [&](const std::string& message) {
     if (!message.ends_with("no layer has an integer table") ||
@@ -76,10 +76,14 @@ Model SearchProblem::model_of(const Assignment& assignment) const {
   // Nothing is trained, and the gradient's tables are named relative to a run's folder.
   if (Setting* quantization = file.find("quantization"))
     for (const char* key : {"gradient", "gradient_tables", "half_window"}) quantization->erase(key);
-  for (size_t i = 0; i < layers.size(); ++i)
-    set_at(file, fmt::format("layers.{}.multiplier", layers[i].layer),
-           candidates[assignment[i]].source);
-  Model model = read_model(std::move(file), {}, ignore_warning);
+  ModelChanges changes;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const Candidate& candidate = candidates[assignment[i]];
+    set_at(file, fmt::format("layers.{}.multiplier", layers[i].layer), candidate.source);
+    if (candidate.is_in_memory)
+      changes.own_multipliers[candidate.source.text] = candidate.multiplier;
+  }
+  Model model = read_model(std::move(file), changes, ignore_warning);
   for (size_t i = 0; i < layers.size(); ++i)
     if (const Candidate& candidate = candidates[assignment[i]];
         model.layers[layers[i].layer].multipliers[kForward].sha256() !=

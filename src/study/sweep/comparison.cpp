@@ -52,13 +52,11 @@ void Comparison::warn_of_gaps(bool has_costs_file, const Warn& warn) const {
   std::set<bool> lacks_inference;
   for (const Recipe& recipe : recipes)
     for (const PassProducts& products : recipe.products)
-      if (recipe.candidate > 0 && products.is_exact && std::isnan(energy_model.of_exact()) &&
-          (recipe.trains() || products.pass == kForward) &&
+      if (recipe.counts_exact(products) && std::isnan(energy_model.of_exact()) &&
           lacks_inference.insert(products.pass == kForward).second)
-        warn(
-            fmt::format("some products of {} are exact, so its energy is not given; add a row "
-                        "named exact to the costs file",
-                        products.pass == kForward ? "inference" : "training"));
+        warn(fmt::format("some products of {} are exact, so its energy is not given; {}",
+                         products.pass == kForward ? "inference" : "training",
+                         energy_model.advice_on_exact()));
 }
 
 }  // namespace approxnn

@@ -26,6 +26,10 @@ struct Recipe {
   std::vector<size_t> jobs;     // by seed
 
   bool trains() const { return samples_trained > 0; }
+  // True if these products are exact, and yet count towards an approximate model's energy.
+  bool counts_exact(const PassProducts& each) const {
+    return candidate > 0 && each.is_exact && (trains() || each.pass == kForward);
+  }
 };
 
 // One run. Recipes that come to the same work share it.

@@ -34,7 +34,7 @@ Model model_for(const Plan& plan, size_t variant_index, size_t candidate, bool i
   if (!plan.candidates[candidate].multiplier.takes_integers() && has_integers(plan))
     file.erase("quantization");
   ModelChanges changes;
-  if (!plan.candidates[candidate].swapped_from.empty())
+  if (plan.candidates[candidate].is_in_memory)
     changes.own_multipliers[source.text] = plan.candidates[candidate].multiplier;
   Model model = read_model(std::move(file), changes, warn);
   settle_normalize(plan.init_record, model, plan.use(variant_index), warn);
@@ -244,6 +244,10 @@ class Planner {
 Plan::Plan(StudyFile file, Backend& backend, const Warn& warn) : StudyFile(std::move(file)) {
   Planner planner(*this, backend, warn);
   for (size_t variant = 0; variant < variants.size(); ++variant) planner.add_variant(variant);
+  for (const Recipe& recipe : recipes)
+    if (std::ranges::any_of(recipe.products,
+                            [&](const auto& each) { return recipe.counts_exact(each); }))
+      energy_model.price_exact_products();
 }
 
 Model Plan::model_of(const Job& job) const {

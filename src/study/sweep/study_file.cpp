@@ -180,7 +180,8 @@ std::vector<Variant> with_twins_before_finetuning(const std::vector<Variant>& va
 }
 
 void read_candidates(Section& top, StudyFile& study, const Warn& warn) {
-  std::vector<Candidate> listed = list_candidates(items_of(top.require("multipliers")), warn);
+  std::vector<Candidate> listed = list_candidates(items_of(top.require("multipliers")), warn,
+                                                  study.costs && asks_for_synthesis(*study.costs));
   if (listed.empty()) reject("{}: is empty; list some, as in [mbm:7]", top.where("multipliers"));
   if (top.flag("both_orders", false)) add_swapped(listed);
   study.compare(listed);
@@ -212,6 +213,8 @@ StudyFile read_study(Setting file, const Warn& warn) {
   top.require_version_up_to(kStudyVersion);
   study.mode = top.choice<StudyMode>("mode", {"train", "evaluate", "finetune"}, StudyMode::train);
   top.require("model");
+  if (const Setting* costs = top.find("costs"))
+    study.costs = is_word_for_synthesis(costs->text) ? Path(costs->text) : top.path("costs");
   read_candidates(top, study, warn);
   read_seeds_and_weights(top, study);
   study.scores_before = top.flag("score_before", false);
@@ -220,11 +223,10 @@ StudyFile read_study(Setting file, const Warn& warn) {
   study.variants = read_variants(top, study, warn);
   if (study.scores_before) study.variants = with_twins_before_finetuning(study.variants);
   for (const Variant& variant : study.variants) study.labels.push_back(variant.label);
-  if (top.find("costs") != nullptr) study.costs = top.path("costs");
-  study.energy_model = EnergyModel(
-      study.candidates, study.costs ? CostsFile(*study.costs) : CostsFile(),
-      top.choice<EnergyMeasure>("energy", energy_measure_names(), EnergyMeasure::automatic));
+  const auto measure =
+      top.choice<EnergyMeasure>("energy", energy_measure_names(), EnergyMeasure::automatic);
   top.finish();
+  study.energy_model = EnergyModel(study.candidates, study.costs, measure, warn);
   return study;
 }
 

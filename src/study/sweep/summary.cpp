@@ -116,7 +116,7 @@ Records Summary::summary_records() const {
   Records records;
   for (const SummaryRow& row : rows) {
     const size_t candidate = row.recipe->candidate;
-    const Costs& costs = plan.energy_model.costs(candidate);
+    const auto& [costs, synthesis, source] = plan.energy_model.price(candidate);
     const bool has_energy = !std::isnan(row.inference_energy);
     records.push_back(
         record_of(plan, *row.recipe,
@@ -141,6 +141,13 @@ Records Summary::summary_records() const {
                    {"energy_unit", has_energy ? plan.energy_model.unit() : ""},
                    {"relative_energy", row.relative_energy},
                    {"on_front", has_energy ? Cell(row.on_front) : Cell("")}}));
+    Record& record = records.back();
+    if (plan.energy_model.is_synthesised())
+      record.insert(record.end(), {{"synthesis_area", synthesis ? synthesis->area : NAN},
+                                   {"synthesis_depth", synthesis ? synthesis->depth : NAN},
+                                   {"synthesis_power", synthesis ? synthesis->power : NAN}});
+    if (plan.energy_model.is_synthesised() || plan.energy_model.mixes_sources())
+      record.emplace_back("cost_source", printable(source));
   }
   return records;
 }
@@ -167,8 +174,9 @@ TextTable Summary::table() const {
   const Metric& metric = plan.metric;
   TextTable text = {{"multiplier"}};
   for (const auto& [key, value] : plan.labels[0]) text[0].push_back(key);
-  text[0].insert(text[0].end(), {metric.heading(), "vs exact", "vs exact circuit", "diverged",
-                                 "MRE (%)", "inference", "training", "relative (%)", "front"});
+  text[0].insert(text[0].end(),
+                 {metric.heading(), "vs exact", "vs exact circuit", "diverged", "MRE (%)",
+                  "inference", "training", "relative (%)", "cost from", "front"});
   for (const SummaryRow& row : rows) {
     auto& cells = text.emplace_back(1, plan.candidates[row.recipe->candidate].name);
     for (const auto& [key, value] : plan.labels[row.recipe->variant]) cells.push_back(value);
@@ -179,6 +187,8 @@ TextTable Summary::table() const {
          row.diverged > 0 ? fmt::format("{} of {}", row.diverged, row.recipe->jobs.size()) : "",
          with_decimals(row.mre_percent, 2), plan.energy_model.shown(row.inference_energy),
          plan.energy_model.shown(row.training_energy), with_decimals(100 * row.relative_energy, 2),
+         plan.energy_model.mixes_sources() ? plan.energy_model.price(row.recipe->candidate).source
+                                           : "",
          row.on_front ? "yes" : ""});
   }
   return without_empty_columns(std::move(text));
