@@ -79,7 +79,8 @@ class MappedReader {
 }  // namespace
 
 std::string yosys_version() {
-  require_tool("yosys", "yosys", "synthesis");
+  if (!is_installed("yosys"))
+    reject("synthesis needs the program yosys; install the package yosys");
   const ProgramResult result = run_program({"yosys", "-V"}, 30);
   require_success("yosys", result);
   return result.output.substr(0, result.output.find_first_of(" \n", sizeof "Yosys"));
