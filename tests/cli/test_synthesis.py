@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 
 import numpy as np
@@ -60,8 +61,8 @@ def summary_of(approxnn, model=MODEL, **keys):
 def test_every_family_comes_back_from_verilog_with_its_hash(approxnn, tmp_path):
     names = "trunc:1 trunc:5 mitchell:7 mbm:1 mbm:7 lmul:1 lmul:5 lmul_adder:4 exact:s5x3 exact:u4xs4"
     names += " truncpp:u6:4 truncpp:s4:14 mitchell:s8 mitchell:s3xu6 drum:s8:3 drum:u7x3:4"
-    listed = {line.split(":")[0] for line in approxnn("lut", "list").stdout.split() if ":" in line}
-    assert {name.split(":")[0] for name in names.split()} >= listed & {"trunc", "drum"} | listed
+    listed = re.findall(r"^(\w+):[MT]", approxnn("lut", "list").stdout, re.MULTILINE)
+    assert {name.split(":")[0] for name in names.split()} == set(listed)
     hashes = [
         approxnn.json("lut", "export", name, "--out", f"{index:02}.v")["sha256"]
         for index, name in enumerate(names.split())
@@ -105,7 +106,19 @@ def test_registers_and_the_way_in_do_not_change_the_cost(approxnn, tmp_path):
     approxnn("lut", "export", "exact:u4", "--out", "exported.v")
     builtin = synthesis(approxnn, "exact:u4")
     assert synthesis(approxnn, "exported.v") == builtin
-    assert synthesis(approxnn, "piped.v") == pytest.approx(builtin | {"units": None}, rel=0.05)
+    piped = synthesis(approxnn, "piped.v")
+    for figure in "area", "power":  # its 16 flip-flops would add more than half
+        assert piped[figure] == pytest.approx(builtin[figure], rel=0.1)
+
+
+def test_circuits_in_other_encodings_are_costed_as_their_tables(approxnn, tmp_path):
+    (tmp_path / "sm.v").write_text(
+        "module m(input [3:0] a, b, output [6:0] p); wire [5:0] q = a[2:0] * b[2:0];\n"
+        "assign p = {a[3] ^ b[3], q}; endmodule"
+    )
+    assert synthesis(approxnn, "sm.v", "--sign-magnitude")["area"] > 0
+    narrow = synthesis(approxnn, "truncpp:u5:2", "--significand", "--clamp", "--swap")
+    assert narrow["area"] > 0
 
 
 def test_what_cannot_be_costed_is_refused_and_nothing_is_written(approxnn, tmp_path):

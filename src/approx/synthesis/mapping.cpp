@@ -90,7 +90,7 @@ MappedCircuit map_to_cells(const std::string& verilog, const CellLibrary& librar
                            const std::string& where, double seconds) {
   const ScratchFolder scratch;
   const std::string script =
-      fmt::format("synth -auto-top -noabc; abc -genlib \"{}\"; opt_clean -purge",
+      fmt::format("hierarchy -auto-top; simplemap; opt_expr; opt_clean -purge; abc -genlib \"{}\"; opt_clean -purge",
                   scratch.write("cells.genlib", as_genlib(library)).string());
   require_success(where + ": yosys",
                   run_program({"yosys", "-q", "-p", script, "-o", scratch / "mapped.json",

@@ -13,6 +13,7 @@ namespace approxnn {
 namespace {
 
 // Nothing is optimised: that would take x for any value, and merge two drivers of one net.
+// Only sums of many terms become carry-save trees, as in any synthesis, for the sake of their cost.
 constexpr const char* kToGates = R"(read_verilog -defer -nooverwrite +/xilinx/cells_sim.v
 read_verilog -sv -nopp {}
 hierarchy -check -top approxnn_holder
@@ -24,6 +25,7 @@ hierarchy -auto-top -purge_lib
 memory_collect
 memory_map
 opt_expr t:$pow
+alumacc
 clk2fflogic
 techmap
 write_rtlil {}
