@@ -58,7 +58,9 @@ def main() -> None:
     flags = ["--synthesize", *(["--liberty", arguments.liberty] if arguments.liberty else [])]
     files = circuits_in(arguments.folders)
     if len(files) < 3:
-        sys.exit(f"found {len(files)} Verilog files with costs in their comments; give three or more")
+        sys.exit(
+            f"found {len(files)} Verilog files with costs in their comments; give three or more"
+        )
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         circuits = list(pool.map(lambda file: costs_of(file.resolve(), flags), files))
     for name, published in PUBLISHED.items():

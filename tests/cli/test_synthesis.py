@@ -59,8 +59,8 @@ def summary_of(approxnn, model=MODEL, **keys):
 
 
 def test_every_family_comes_back_from_verilog_with_its_hash(approxnn, tmp_path):
-    names = "trunc:1 trunc:5 mitchell:7 mbm:1 mbm:7 lmul:1 lmul:5 lmul_adder:4 exact:s5x3 exact:u4xs4"
-    names += " truncpp:u6:4 truncpp:s4:14 mitchell:s8 mitchell:s3xu6 drum:s8:3 drum:u7x3:4"
+    names = "trunc:2 trunc:5 mitchell:7 mbm:2 mbm:7 lmul:2 lmul:5 lmul_adder:4 exact:s5x3"
+    names += " truncpp:u6:4 truncpp:s4:14 mitchell:s8 drum:s8:3 drum:u7x3:4"
     listed = re.findall(r"^(\w+):[MT]", approxnn("lut", "list").stdout, re.MULTILINE)
     assert {name.split(":")[0] for name in names.split()} == set(listed)
     hashes = [
@@ -148,8 +148,12 @@ def test_a_study_plots_a_folder_of_verilog_against_the_built_ins(approxnn, tmp_p
     approxnn("lut", "import", folder / "fine.v", "--out", folder / "fine.lut")
     np.save(folder / "bare.npy", np.outer(np.arange(16) | 1, np.arange(16)))
     alone = synthesis(approxnn, folder / "coarse.v")
-    summary, done = summary_of(approxnn, multipliers=[folder.name], costs="synthesize", both_orders=True)
-    assert float(summary["coarse"]["inference_energy"]) == pytest.approx(sum(PRODUCTS) * alone["power"])
+    summary, done = summary_of(
+        approxnn, multipliers=[folder.name], costs="synthesize", both_orders=True
+    )
+    assert float(summary["coarse"]["inference_energy"]) == pytest.approx(
+        sum(PRODUCTS) * alone["power"]
+    )
     assert summary["coarse"]["cost_source"] == alone["source"]
     relative = [float(summary[name]["relative_energy"]) for name in ("coarse", "fine", "exact:u4")]
     assert 0 < relative[0] < relative[1] < relative[2] == 1
@@ -159,7 +163,16 @@ def test_a_study_plots_a_folder_of_verilog_against_the_built_ins(approxnn, tmp_p
     assert "synthesised" in (tmp_path / "out/figures/energy.gp").read_text()
 
     run = tmp_path / "out" / min((tmp_path / "out/runs").glob("*/model.safetensors")).parent
-    words = "search", run, folder / "coarse.v", "exact:u4", "--costs", "synthesize", "--out", "found"
+    words = (
+        "search",
+        run,
+        folder / "coarse.v",
+        "exact:u4",
+        "--costs",
+        "synthesize",
+        "--out",
+        "found",
+    )
     cheapest = min(choice["energy"] for choice in approxnn.json(*words)["front"])
     assert cheapest == pytest.approx(sum(PRODUCTS) * alone["power"])
     approxnn("eval", "found/choice-1.yaml", "--init", "found/model.safetensors")

@@ -11,7 +11,9 @@ from approxnn._multiplier import Multiplier, MultiplierLike, _wrapped
 Listed = MultiplierLike | Iterable[MultiplierLike]
 
 
-def read_circuits(given: object, say: Callable[[str], object], costs: str | None = None) -> list[Multiplier]:
+def read_circuits(
+    given: object, say: Callable[[str], object], costs: str | None = None
+) -> list[Multiplier]:
     items = [given] if isinstance(given, Multiplier | str | os.PathLike) else given
     if not isinstance(items, Iterable) or isinstance(items, dict):
         raise wrong_type("multipliers", given, "a list of names, files, folders or Multipliers")
@@ -36,6 +38,8 @@ class Circuits:
         both_orders: bool,
         say: Callable[[str], object],
     ) -> None:
-        self.costs = None if costs is None else path_of("costs", costs, "a file's path, or 'synthesize'")
+        self.costs = (
+            None if costs is None else path_of("costs", costs, "a file's path, or 'synthesize'")
+        )
         self.energy, self.both_orders = str(energy), bool(both_orders)
         self.natives = [each._native for each in read_circuits(multipliers, say, self.costs)]

@@ -200,8 +200,12 @@ Table import_table(ImportRequest request) {
     request.reading.bits = request.reading.bits.value_or(word_format(*words).bits);
   }
   const Source source = source_of(request);
-  if (source == Source::hardware && !request.reading.kind)  // as 'lut export' states it
-    request.reading.kind = reading_in_note(request.files[0], read_source(request.files[0])).kind;
+  if (source == Source::hardware && !request.reading.kind) {
+    // What 'lut export' wrote says its kind and lacks no bits, however coarse it is.
+    const auto kind = reading_in_note(request.files[0], read_source(request.files[0])).kind;
+    if (kind && TableFormat{*kind}.is_integer() && !request.shift) request.shift = 0;
+    request.reading.kind = kind;
+  }
   check_flags(request, source);
   const Table original = read(request, source);
   // A model that serves for significands is run on them alone, so its table is ready.

@@ -89,9 +89,10 @@ std::string yosys_version() {
 MappedCircuit map_to_cells(const std::string& verilog, const CellLibrary& library,
                            const std::string& where, double seconds) {
   const ScratchFolder scratch;
-  const std::string script =
-      fmt::format("hierarchy -auto-top; simplemap; opt_expr; opt_clean -purge; abc -genlib \"{}\"; opt_clean -purge",
-                  scratch.write("cells.genlib", as_genlib(library)).string());
+  const std::string script = fmt::format(
+      "hierarchy -auto-top; simplemap; opt_expr; opt_clean -purge; abc -genlib \"{}\"; opt_clean "
+      "-purge",
+      scratch.write("cells.genlib", as_genlib(library)).string());
   require_success(where + ": yosys",
                   run_program({"yosys", "-q", "-p", script, "-o", scratch / "mapped.json",
                                scratch.write("circuit.v", verilog)},

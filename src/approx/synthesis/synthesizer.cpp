@@ -75,18 +75,17 @@ Synthesis Synthesizer::run(const Multiplier& multiplier, double seconds) const {
 
 void Synthesizer::record(Table& table, const std::string& file, const ImportRequest& flags) const {
   Table gates = table;
-  if (const auto builtin = parse_builtin(file); builtin && !table.netlist) {
+  if (const auto builtin = parse_builtin(file)) {
     const ScratchFolder scratch;
-    gates.logic = import_table({.files = {scratch.write("builtin.v", verilog_of(*builtin))},
-                                .reading = flags.reading,
-                                .shift = flags.shift,
-                                .time_limit = flags.time_limit,
-                                .swap = flags.swap,
-                                .significand = flags.significand,
-                                .clamp = flags.clamp,
-                                .warn = ignore_warning,
-                                .inform = ignore_warning})
-                      .logic;
+    gates = import_table({.files = {scratch.write("builtin.v", verilog_of(*builtin))},
+                          .reading = flags.reading,
+                          .shift = flags.shift,
+                          .time_limit = flags.time_limit,
+                          .swap = flags.swap,
+                          .significand = flags.significand,
+                          .clamp = flags.clamp,
+                          .warn = ignore_warning,
+                          .inform = ignore_warning});
   }
   gates.name = file;
   const Multiplier multiplier(std::move(gates));
