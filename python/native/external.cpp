@@ -12,7 +12,7 @@
 #include "core/usable_cores.hpp"
 #include "ops/convolution.hpp"
 #include "ops/linear.hpp"
-#include "study/external/circuit_files.hpp"
+#include "study/circuit_files.hpp"
 #include "study/external/external_inspection.hpp"
 #include "study/external/external_search.hpp"
 #include "study/external/external_study.hpp"
@@ -137,7 +137,8 @@ nb::tuple inspect_external(const nb::handle& subject, const std::optional<Path>&
 
 void bind_external(nb::module_& module) {
   const auto read = [](const Path& item, const std::optional<Path>& costs, const nb::object& say) {
-    return read_circuits(item, costs && asks_for_synthesis(*costs), warn, speaker(say));
+    return read_circuits({.kind = Setting::Kind::value, .text = item},
+                         costs && asks_for_synthesis(*costs), warn, speaker(say));
   };
   module.def("read_circuits", read, nb::arg(), nb::arg().none(), nb::arg());
   module.def("study_external", study_external);

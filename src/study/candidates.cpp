@@ -9,7 +9,7 @@
 #include "approx/families.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
-#include "study/external/circuit_files.hpp"
+#include "study/circuit_files.hpp"
 #include "study/records.hpp"
 
 namespace approxnn {
@@ -47,8 +47,9 @@ bool is_table_file(const std::string& file) {
   return extension_of(file) == ".bin" || extension_of(file) == ".lut";
 }
 
-// The names and files that an item stands for. A folder that is left whole is one of sources.
+// The names and files that an item stands for. Sources are left together, as they were named.
 std::vector<std::string> entries_of(const Setting& item, bool for_synthesis) {
+  if (item.kind == Setting::Kind::value && needs_import(item.text)) return {item.text};
   std::vector<std::string> entries;
   for (const std::string& text : expanded(item)) {
     std::vector<std::string> tables;
@@ -102,18 +103,17 @@ std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Wa
   for (const Setting& item : items) try {
       for (const std::string& text : entries_of(item, for_synthesis)) {
         if (!listed.emplace(item.base.string(), text).second) continue;  // loading is slow
+        Setting source{Setting::Kind::value, "", text, {}, item.origin, item.base};
         const bool is_source = needs_import(text) || names_folder(text, item.base);
         for (const Multiplier& multiplier :
-             is_source ? read_circuits(item.base / text, for_synthesis, warn, ignore_warning)
+             is_source ? read_circuits(source, for_synthesis, warn, ignore_warning)
                        : std::vector{Multiplier::load(text, item.base, warn)}) {
           if (!seen.emplace(multiplier.name(), multiplier.sha256()).second) continue;
           if (candidates.size() == kMaxCandidates)
             reject("brings the list past the limit of {}", with_commas(kMaxCandidates));
-          const std::string key = is_source ? multiplier.name() + " " + multiplier.sha256() : text;
+          if (is_source) source.text = multiplier.name() + " " + multiplier.sha256();
           candidates.push_back(
-              {.multiplier = multiplier,
-               .source = {Setting::Kind::value, "", key, {}, item.origin, item.base},
-               .is_in_memory = is_source});
+              {.multiplier = multiplier, .source = source, .is_in_memory = is_source});
         }
       }
     } catch (const InputError& error) {

@@ -1,5 +1,6 @@
 sources += files(
   'candidates.cpp',
+  'circuit_files.cpp',
   'costs.cpp',
   'energy.cpp',
   'operand_order.cpp',

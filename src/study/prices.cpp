@@ -5,8 +5,6 @@
 
 #include "approx/synthesis/synthesizer.hpp"
 #include "core/message.hpp"
-#include "core/usable_cores.hpp"
-#include "io/process.hpp"
 #include "study/costs.hpp"
 #include "study/workers.hpp"
 
@@ -56,16 +54,12 @@ void take_recorded(const std::vector<Candidate>& candidates, const std::string& 
 std::vector<Price> synthesised_prices(const std::vector<Candidate>& candidates,
                                       const Synthesizer& synthesizer, const Warn& warn) {
   std::vector<Price> prices(candidates.size() + 1);
-  const auto synthesise = [&](size_t i, const std::atomic<bool>& /*stopping*/) {
+  run_program_tasks(candidates.size(), [&](size_t i) {
     if (has_logic(candidates[i].multiplier))
       prices[i] = {{},
                    synthesizer.run(candidates[i].multiplier, kSecondsForSynthesis),
                    synthesizer.source()};
-  };
-  {
-    const ScratchFolder holds_signals;  // in this thread too, until every Yosys is stopped
-    run_tasks(candidates.size(), usable_cores(), synthesise, [] {});
-  }
+  });
   take_recorded(candidates, synthesizer.source(), prices, warn);
   std::vector<std::string> bare;
   for (size_t i = 0; i < candidates.size(); ++i)

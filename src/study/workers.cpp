@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "core/float_mode.hpp"
+#include "core/usable_cores.hpp"
+#include "io/process.hpp"
 
 namespace approxnn {
 
@@ -33,6 +35,12 @@ void run_tasks(size_t count, int threads, const Task& task, const std::function<
     stopping = true;
     throw;
   }
+}
+
+void run_program_tasks(size_t count, const std::function<void(size_t index)>& task) {
+  const ScratchFolder holds_signals;
+  run_tasks(
+      count, usable_cores(), [&](size_t index, const auto& /*stopping*/) { task(index); }, [] {});
 }
 
 }  // namespace approxnn

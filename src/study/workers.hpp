@@ -27,4 +27,7 @@ using Task = std::function<void(size_t index, const std::atomic<bool>& stopping)
 // rest and is thrown again here.
 void run_tasks(size_t count, int threads, const Task& task, const std::function<void()>& watch);
 
+// The same on all cores, for tasks that run other programs. Ctrl-C stops those before it ends ours.
+void run_program_tasks(size_t count, const std::function<void(size_t index)>& task);
+
 }  // namespace approxnn

@@ -1,4 +1,4 @@
-"""Costs from synthesis: `lut export` to Verilog, `lut import --synthesize`, and `costs: synthesize`."""
+"""Built-ins as Verilog, `lut import --synthesize`, and `costs: synthesize`."""
 
 import gzip
 import os
@@ -31,10 +31,12 @@ library ("tiny; shell") {
     pin (A, B) { direction : input; capacitance : 3; }
     pin (Y) { direction : output; function : "!(A B)";
       timing () { related_pin : "A B"; cell_fall (t) { values ("20, 20", "70, 70"); } } } }
-  cell (BIG) { area : 9; pin (A) { direction : input; } pin (Y) { direction : output; function : "!A"; } }
+  cell (BIG) { area : 9;
+    pin (A) { direction : input; } pin (Y) { direction : output; function : "!A"; } }
   cell (AND) { area : 1; dont_use : true;
     pin (A, B) { direction : input; } pin (Y) { direction : output; function : "A&B"; } }
-  cell (FF) { area : 1; pin (D) { direction : input; } pin (Q) { direction : output; function : "IQN"; } }
+  cell (FF) { area : 1;
+    pin (D) { direction : input; } pin (Q) { direction : output; function : "IQN"; } }
   cell (TRI) { area : 1; pin (A, B) { direction : input; }
     pin (Y) { direction : output; function : "A*B"; three_state : "B"; } }
 }
@@ -59,15 +61,16 @@ def summary_of(approxnn, model=MODEL, **keys):
 
 
 def test_every_family_comes_back_from_verilog_with_its_hash(approxnn, tmp_path):
-    names = "trunc:2 trunc:5 mitchell:7 mbm:2 mbm:7 lmul:2 lmul:5 lmul_adder:4 exact:s5x3"
-    names += " truncpp:u6:4 truncpp:s4:14 mitchell:s8 drum:s8:3 drum:u7x3:4"
+    names = """trunc:2 trunc:5 mitchell:7 mbm:2 mbm:7 lmul:2 lmul:5 lmul_adder:4 exact:s5x3
+        exact:u4xs4 truncpp:u6:4 truncpp:s4:14 mitchell:s8 mitchell:s3xu6 drum:s8:3 drum:u7x3:4
+        drum:u16:5"""
     listed = re.findall(r"^(\w+):[MT]", approxnn("lut", "list").stdout, re.MULTILINE)
     assert {name.split(":")[0] for name in names.split()} == set(listed)
     hashes = [
         approxnn.json("lut", "export", name, "--out", f"{index:02}.v")["sha256"]
         for index, name in enumerate(names.split())
     ]
-    assert max(file.stat().st_size for file in tmp_path.glob("*.v")) < 2000  # no ROM
+    assert max(file.stat().st_size for file in tmp_path.glob("*.v")) < 3000  # no ROM
     imported = approxnn.json("lut", "import", ".", "--out-dir", "back")["circuits"]
     assert [circuit["sha256"] for circuit in imported] == hashes
 

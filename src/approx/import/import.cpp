@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "approx/families.hpp"
 #include "approx/import/c_source.hpp"
@@ -13,6 +14,7 @@
 #include "approx/import/text_tables.hpp"
 #include "approx/import/tools.hpp"
 #include "approx/multiplier.hpp"
+#include "approx/synthesis/verilog.hpp"
 #include "core/message.hpp"
 #include "io/input_file.hpp"
 #include "io/npy.hpp"
@@ -207,7 +209,12 @@ Table import_table(ImportRequest request) {
     request.reading.kind = kind;
   }
   check_flags(request, source);
-  const Table original = read(request, source);
+  Table original = read(request, source);
+  // A netlist past 12x12 is known by its gates, so an exported built-in takes its own again.
+  if (source == Source::hardware && original.netlist && request.first.empty() && request.shift == 0)
+    if (const auto builtin = builtin_written_as(read_source(request.files[0]));
+        builtin && builtin->format == original.format)
+      original.logic = std::exchange(original.netlist, builtin->table().netlist);
   // A model that serves for significands is run on them alone, so its table is ready.
   Table table = request.significand && !original.format.is_mantissa()
                     ? significand_table(original, request)

@@ -230,8 +230,20 @@ std::string verilog_of(const Builtin& builtin) {
                        builtin.format);
 }
 
+std::optional<Builtin> builtin_written_as(const std::string& text) try {
+  constexpr std::string_view kStart = "\nmodule mul_";
+  if (text.find(kStart) == text.npos) return std::nullopt;
+  const size_t start = text.find(kStart) + kStart.size();
+  std::string name = text.substr(start, text.find(' ', start) - start);
+  std::ranges::replace(name, '_', ':');
+  const std::optional<Builtin> builtin = parse_builtin(name);
+  return builtin && verilog_of(*builtin) == text ? builtin : std::nullopt;
+} catch (const InputError&) {
+  return std::nullopt;  // a user's module with a name like ours
+}
+
 std::string verilog_of(const Table& table) {
-  const Netlist* gates = (table.netlist ? table.netlist : table.logic).get();
+  const Netlist* gates = (table.logic ? table.logic : table.netlist).get();
   if (gates == nullptr)
     reject(
         "{}: only its products are stored, not its gates, so its Verilog would be a ROM; for one, "
