@@ -7,6 +7,7 @@
 
 #include "approx/import/folder.hpp"
 #include "approx/import/formats.hpp"
+#include "approx/import/tools.hpp"
 #include "core/message.hpp"
 #include "core/usable_cores.hpp"
 #include "io/process.hpp"
@@ -23,7 +24,7 @@ class Batch {
         add_folder(item);
       else
         add_file(item);
-    if (circuits.empty()) reject("{}: found no circuit", join(request.files));
+    if (circuits.empty()) reject("{}: found no circuit", listed(request.files));
   }
 
   // The first of the files that imports.

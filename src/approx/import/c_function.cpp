@@ -117,10 +117,10 @@ CCall choose_c_function(const ImportRequest& request) {
   if (request.function.empty()) found = outermost(found);
   if (request.function.empty() && found.size() > 1)
     reject("{}: several functions could be the multiplier; choose with --function: {}",
-           join(request.files), join(names_of(found)));
+           listed(request.files), join(names_of(found)));
   // A macro or an included file may define it, which only the compiler can tell.
   if (found.empty()) {
-    if (!request.ties.empty()) reject("{}: found no function for --tie", join(request.files));
+    if (!request.ties.empty()) reject("{}: found no function for --tie", listed(request.files));
     return {request.function, request.files[0], "", "", "#define AXN_FUNCTION " + request.function};
   }
   const auto plain = std::ranges::find_if(found, &CFunction::is_plain);

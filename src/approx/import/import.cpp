@@ -54,7 +54,7 @@ Source source_of(const ImportRequest& request) {
     reject(
         "{}: several files make one table only if they are all hardware or all C and C++; "
         "--out-dir imports each by itself",
-        join(request.files));
+        listed(request.files));
   // A script that only lists numbers is a text dump like any other.
   if (const FileFormat format = format_of(file);
       (format == FileFormat::python || format == FileFormat::matlab) &&

@@ -1,5 +1,4 @@
-// Runs a Python or MATLAB function. The drivers are fixed text: what comes from the user reaches
-// them as arguments or as numbers in a file.
+// Runs a Python or MATLAB function.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,6 +6,7 @@
 
 #include "approx/import/formats.hpp"
 #include "approx/import/model.hpp"
+#include "approx/import/script_drivers.hpp"
 #include "approx/import/script_source.hpp"
 #include "approx/import/tools.hpp"
 #include "approx/numbers.hpp"
@@ -15,78 +15,6 @@
 
 namespace approxnn {
 namespace {
-
-// Both drivers read rows of doubles, one for each call, and write a double for each. A slow model
-// is not a stuck one, so they stop between calls when their seconds are up, and are started again.
-constexpr const char* kPythonDriver = R"(
-import array, os, sys, time, traceback, types
-_, source, name, calls, results, seconds, which, *parameters = sys.argv
-sys.argv, sys.path[0] = [source], os.path.dirname(os.path.abspath(source))
-sys.stdout = open(os.devnull, "w")
-model = sys.modules["model"] = types.ModuleType("model")
-model.__file__ = source
-exec(compile(open(source, "rb").read(), source, "exec"), vars(model))
-function, numbers = getattr(model, name), array.array("d", open(calls, "rb").read())
-columns = [map(float if p.endswith(".") else int, numbers[i::len(parameters)])
-           for i, p in enumerate(parameters)]
-names, products = [p.rstrip(".") for p in parameters], array.array("d")
-end = time.monotonic() + float(seconds)
-for row in zip(*columns):
-    try:
-        product = function(**dict(zip(names, row)))
-        products.append(product[int(which) - 1] if which != "0" else product)
-    except Exception:
-        sys.exit(f"while working out f{row}\n{traceback.format_exc(limit=-2)}")
-    if time.monotonic() > end:
-        break
-open(results, "wb").write(products)
-)";
-
-// Octave lacks the three functions at the top, which models of circuits often use.
-constexpr const char* kOctaveDriver = R"(
-crash_dumps_octave_core(false);
-warning("off", "all");
-words = argv();
-addpath(words{1}, words{2});
-if !exist("de2bi")
-  function bits = de2bi(number, varargin)
-    count = [varargin(cellfun(@isnumeric, varargin)), {[], []}];
-    if any(count{2} != 2), error("de2bi: only base 2 is read"); end
-    needed = floor(log2(max([double(number(:)); 1]))) + 1;
-    if any(number(:) < 0) || any(count{1} < needed), error("de2bi: the number doesn't fit"); end
-    bits = mod(floor(double(number(:)) ./ 2 .^ (0:max([count{1}, needed]) - 1)), 2);
-    if any(strcmp(varargin, "left-msb")), bits = fliplr(bits); end
-  end
-  function number = bi2de(bits, varargin)
-    if any([varargin{cellfun(@isnumeric, varargin)}] != 2), error("bi2de: only base 2 is read"); end
-    if any(strcmp(varargin, "left-msb")), bits = fliplr(bits); end
-    number = double(bits) * 2 .^ (0:columns(bits) - 1)';
-  end
-end
-if !exist("reverse")
-  function text = reverse(text), text = fliplr(text); end
-end
-if exist(fullfile(words{2}, "approxnn_functions.m"), "file"), approxnn_functions; end
-model = str2func(words{3});
-calls = num2cell(fread(fopen(words{4}), [numel(words) - 7, Inf], "double"));
-[seconds, outputs, products] = deal(str2double(words{6}), cell(1, max(1, str2double(words{7}))), []);
-products(columns(calls)) = 0;
-started = tic();
-for i = 1:columns(calls)
-  try
-    [outputs{:}] = model(calls{:, i});
-    if ischar(outputs{end}) || !isscalar(outputs{end}), error("its result is not one number"); end
-    products(i) = double(outputs{end});
-  catch failure
-    fprintf(stderr, "while working out f(%s)\n%s\n", num2str([calls{:, i}]), failure.message);
-    exit(1);
-  end
-  if toc(started) > seconds, break; end
-end
-out = fopen(words{5}, "w");
-fwrite(out, products(1:i), "double");
-fclose(out);
-)";
 
 struct Argument {
   std::string name;
@@ -213,6 +141,8 @@ CircuitModel script_model(const ImportRequest& request, const ScratchFolder& scr
       const std::string bytes = read_file(out, kMaxDataBytes);
       if (result.failure.empty() && bytes.empty())
         result.failure = "exited before it had given every product";
+      if (result.output.find("ModuleNotFoundError") != bytes.npos)
+        result.failure += "; $PYTHON can name another Python";
       require_success(where, result);
       for (size_t at = 0; at + 8 <= bytes.size(); at += 8) {
         double value = 0;

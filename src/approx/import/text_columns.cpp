@@ -193,8 +193,8 @@ void read_products(const Cells& all, int first, int second, int result, const Re
   const bool has_negatives = a.has_negatives || b.has_negatives;
   const TableFormat layout{TableKind::unsigned_integer, {a.bits, b.bits}};
 
-  auto listed = values_by_radix(dump.where, products, flags.radix);
-  const std::vector<int64_t>& any = listed.begin()->second;
+  auto by_radix = values_by_radix(dump.where, products, flags.radix);
+  const std::vector<int64_t>& any = by_radix.begin()->second;
   std::vector<int> source(layout.size(), -1);
   for (int i = 0; i < std::ssize(products); ++i) {
     int& earlier = source[layout.index_of(a.values[i], b.values[i])];
@@ -214,7 +214,7 @@ void read_products(const Cells& all, int first, int second, int result, const Re
              with_commas(std::ranges::count(source, -1)), with_commas(shown.size()),
              to_string(shown.bits), all.blame());
 
-  for (const auto& [radix, values] : listed)
+  for (const auto& [radix, values] : by_radix)
     for (const int i : source) dump.values_by_radix[radix].push_back(values[i]);
   dump.shape = layout.bits;
   dump.order = has_negatives ? Order::twos : flags.order.value_or(Order::twos);

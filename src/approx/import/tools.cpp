@@ -15,6 +15,14 @@ std::string read_source(const std::string& file) {
   return text;
 }
 
+std::string listed(std::vector<std::string> files) {
+  constexpr size_t kMostShown = 3;
+  if (files.size() <= kMostShown + 1) return join(files);
+  const size_t more = files.size() - kMostShown;
+  files.resize(kMostShown);
+  return fmt::format("{} and {} more", join(files), more);
+}
+
 std::string as_argument(const std::string& file) {
   return file.find_first_of("-+@") == 0 ? "./" + file : file;
 }

@@ -13,6 +13,9 @@ namespace approxnn {
 // The file's content, less any byte-order mark.
 std::string read_source(const std::string& file);
 
+// For a message: "a.v, b.v, c.v and 4 more".
+std::string listed(std::vector<std::string> files);
+
 // A file's name as an argument that no tool takes for a flag.
 std::string as_argument(const std::string& file);
 

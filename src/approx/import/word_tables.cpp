@@ -7,6 +7,48 @@
 #include "core/message.hpp"
 
 namespace approxnn {
+namespace {
+
+// The mean of `error(result, exact product)` over the pairs whose product the result can
+// hold. Many circuits flush subnormals to zero, which says nothing of their format.
+template <class Error>
+double mean_over_normal_pairs(const Table& table, const Error& error) {
+  const TableFormat& format = table.format;
+  const auto& [first, second, result] = format.words;
+  const auto least = [](const NumberFormat& one) {
+    return one.value_of(one.is_posit ? 1 : 1U << one.fraction_bits());
+  };
+  const double least_first = least(first), least_second = least(second);
+  const double lowest = least(result), highest = result.largest();
+  double sum = 0, count = 0;
+  for (int i = 0; i < format.size(); ++i) {
+    const double a = first.value_of(format.first_at(i)), b = second.value_of(format.second_at(i));
+    if (std::abs(a) >= least_first && std::abs(b) >= least_second && std::abs(a * b) >= lowest &&
+        std::abs(a * b) <= highest) {
+      sum += error(result.value_of(table.entries[i]), a * b);
+      ++count;
+    }
+  }
+  return sum / std::max(count, 1.0);
+}
+
+// How many of the result's numbers lie between it and the exact product, up to 8. Unlike a
+// relative error, this doesn't favour the formats with more fraction bits.
+double distance_in_codes(const Table& table) {
+  const NumberFormat& format = table.format.words.result;
+  std::vector<double> numbers;
+  for (uint32_t code = 0; code < 1U << format.bits; ++code)
+    if (std::isfinite(format.value_of(code))) numbers.push_back(format.value_of(code));
+  std::ranges::sort(numbers);
+  return mean_over_normal_pairs(table, [&](double result, double exact) {
+    if (!std::isfinite(result)) return 8.0;
+    const auto between = std::ranges::lower_bound(numbers, std::max(result, exact)) -
+                         std::ranges::upper_bound(numbers, std::min(result, exact));
+    return std::clamp(static_cast<double>(between), 0.0, 8.0);
+  });
+}
+
+}  // namespace
 
 WordFormats parse_word_formats(const std::string& text, const std::string& where) {
   std::vector<NumberFormat> formats;
@@ -21,25 +63,9 @@ WordFormats parse_word_formats(const std::string& text, const std::string& where
 }
 
 double distance_in_octaves(const Table& table) {
-  const TableFormat& format = table.format;
-  const auto& [first, second, result] = format.words;
-  // Many circuits flush subnormals to zero, which says nothing of their format.
-  const auto least = [](const NumberFormat& one) {
-    return one.value_of(one.is_posit ? 1 : 1U << one.fraction_bits());
-  };
-  const double least_first = least(first), least_second = least(second);
-  const double lowest = least(result), highest = result.largest();
-  double sum = 0, count = 0;
-  for (int i = 0; i < format.size(); ++i) {
-    const double a = first.value_of(format.first_at(i)), b = second.value_of(format.second_at(i));
-    if (!(std::abs(a) >= least_first && std::abs(b) >= least_second && std::abs(a * b) >= lowest &&
-          std::abs(a * b) <= highest))
-      continue;
-    const double ratio = result.value_of(table.entries[i]) / (a * b);
-    sum += ratio > 0 ? std::min(std::abs(std::log2(ratio)), 1.0) : 1;
-    ++count;
-  }
-  return sum / std::max(count, 1.0);
+  return mean_over_normal_pairs(table, [](double result, double exact) {
+    return result / exact > 0 ? std::min(std::abs(std::log2(result / exact)), 1.0) : 1;
+  });
 }
 
 void refuse_other_format(const Table& table, const std::string& where) {
@@ -47,13 +73,13 @@ void refuse_other_format(const Table& table, const std::string& where) {
   if (words.first != words.second || words.first != words.result) return;
   const int bits = words.first.bits;
   Table other = table;
-  double least = distance_in_octaves(table) / 1.5;
+  double least = distance_in_codes(table) / 4;
   std::string better;
   for (const bool is_posit : {false, true})
     for (int exponent = is_posit ? 0 : 2; exponent < (is_posit ? 4 : bits - 1); ++exponent) {
       const NumberFormat format{bits, exponent, is_posit};
       other.format.words = {format, format, format};
-      if (const double distance = distance_in_octaves(other); distance < least) {
+      if (const double distance = distance_in_codes(other); distance < least) {
         least = distance;
         better = format.name();
       }

@@ -12,7 +12,7 @@ namespace approxnn {
 namespace {
 
 Connections connect(const VerilogModule& top, const ImportRequest& request) {
-  const std::string where = fmt::format("{}: module {}", join(request.files), top.name);
+  const std::string where = fmt::format("{}: module {}", listed(request.files), top.name);
   std::vector<VerilogPort> inputs = top.ports_with(true), outputs = top.ports_with(false);
   const auto ties = tied_values(request, where, names_of(inputs));
   std::erase_if(inputs, [&](const VerilogPort& port) { return ties.contains(port.name); });

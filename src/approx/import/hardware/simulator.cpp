@@ -91,7 +91,7 @@ void Simulator::build(const Connections& ports) const {
   if (!is_icarus()) {
     if (may_drive_z(source_))
       reject("{}: it can drive z, which Verilator would take for 0; use --simulator iverilog",
-             join(request_->files));
+             listed(request_->files));
     check(compile({"--binary", "-j", "0", "--x-assign", "unique", "--x-initial", "unique", "--Mdir",
                    *scratch_ / "verilated", "-o", "model", "--top-module", "approxnn_testbench",
                    scratch_->write("delays.vlt", kWithoutDelays), testbench},
@@ -169,7 +169,7 @@ ProgramResult Simulator::compile(const std::vector<std::string>& arguments,
 }
 
 void Simulator::check(const ProgramResult& result) const {
-  require_success(fmt::format("{}: {}", join(request_->files), name_), result);
+  require_success(fmt::format("{}: {}", listed(request_->files), name_), result);
 }
 
 }  // namespace approxnn

@@ -120,7 +120,7 @@ std::vector<VerilogModule> find_verilog_modules(std::string_view text) {
 }
 
 VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& request) {
-  const std::string files = join(request.files);
+  const std::string files = listed(request.files);
   if (units.empty()) reject("{}: found no module", files);
   if (!request.top.empty()) {
     const auto named = std::ranges::find(units, request.top, &VerilogModule::name);

@@ -36,6 +36,7 @@ std::string unisim_package() {
   return text + "end package;\n";
 }
 
+// Also, Vivado's name for the working library becomes the standard's.
 std::string without_verilog_keywords(std::string_view text) {
   const std::string keywords =
       " always assign automatic buf casex casez defparam genvar initial input localparam module "
@@ -43,10 +44,12 @@ std::string without_verilog_keywords(std::string_view text) {
   std::string changed;
   size_t copied = 0;
   for (const std::string_view token : tokenize(text, Language::vhdl)) {
-    if (keywords.find(' ' + lower_case(token) + ' ') == keywords.npos) continue;
-    const size_t end = token.data() - text.data() + token.size();
-    changed.append(text.substr(copied, end - copied)).append(kKeywordSuffix);
-    copied = end;
+    const bool is_library = lower_case(token) == "xil_defaultlib";
+    if (!is_library && keywords.find(' ' + lower_case(token) + ' ') == keywords.npos) continue;
+    const size_t start = token.data() - text.data();
+    changed.append(text.substr(copied, start - copied));
+    changed += is_library ? "work" : std::string(token).append(kKeywordSuffix);
+    copied = start + token.size();
   }
   return changed.append(text.substr(copied));
 }
@@ -115,9 +118,9 @@ SynthesisedVhdl synthesise_vhdl(const std::vector<std::string>& files, const Imp
   const ProgramResult modern = run(standard, "--out=vhdl");
   if (!modern.failure.empty() &&
       (modern.timed_out || !run(standard = "--std=93c", "--out=vhdl").failure.empty()))
-    require_success(join(files) + ": ghdl", modern);
+    require_success(listed(files) + ": ghdl", modern);
   const std::string as_vhdl = read_source(scratch / "synthesised");
-  require_success(join(files) + ": ghdl", run(standard, "--out=verilog"));
+  require_success(listed(files) + ": ghdl", run(standard, "--out=verilog"));
 
   SynthesisedVhdl made{top, files[0], repaired(read_source(scratch / "synthesised"), as_vhdl)};
   for (const VerilogModule& unit : find_verilog_modules(made.verilog))

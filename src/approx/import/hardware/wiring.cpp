@@ -183,7 +183,7 @@ Groups free_inputs(std::vector<Port> ports, Wiring& wiring, const std::string& w
 
 void choose_operands(Groups inputs, Wiring& wiring, const std::string& where,
                      const ImportRequest& request) {
-  const std::string listed = join(names_of(inputs));
+  const std::string all = join(names_of(inputs));
   const bool is_listed = !request.second.empty();
   if (is_listed) {
     if (request.first.empty()) reject("{}: --second needs --first", where);
@@ -200,7 +200,7 @@ void choose_operands(Groups inputs, Wiring& wiring, const std::string& where,
         "{} has the inputs ({}), and a multiplier has two operands. Hold a further input with "
         "--tie PORT=VALUE, name a clock or a reset with --clock or --reset, list the ports of "
         "split operands with --first and --second, or choose another module with --top",
-        where, listed);
+        where, all);
   if (!is_listed && second_comes_first(request, where, inputs[0].name, inputs[1].name))
     std::swap(inputs[0], inputs[1]);
   wiring.first = inputs[0];

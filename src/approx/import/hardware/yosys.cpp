@@ -117,7 +117,7 @@ class YosysReader {
     const bool holds_top = found_.top.empty();
     if (holds_top) {
       const std::vector<VerilogModule> units = find_verilog_modules(text);
-      if (units.empty()) throw NotSynthesisable(join(request_.files) + ": found no module");
+      if (units.empty()) throw NotSynthesisable(listed(request_.files) + ": found no module");
       found_.top = choose_top(units, request_).name;
       found_.file = file_defining(found_.top, request_);
     }
@@ -138,7 +138,7 @@ class YosysReader {
   void check(ProgramResult result) const try {
     replace_all(result.output, (scratch_ / "").string(), "");
     for (const auto& [ours, theirs] : copies_) replace_all(result.output, ours, theirs);
-    require_success(join(request_.files) + ": yosys", result);
+    require_success(listed(request_.files) + ": yosys", result);
   } catch (const ProgramFailure& failure) {
     if (result.timed_out) throw;
     throw NotSynthesisable(failure.what());
