@@ -6,7 +6,7 @@
 
 #include "approx/analysis/metrics.hpp"
 #include "approx/import/batch.hpp"
-#include "approx/import/folder.hpp"
+#include "approx/import/tools.hpp"
 #include "approx/import/word_tables.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"

@@ -4,6 +4,7 @@
 
 #include "approx/import/folder.hpp"
 #include "approx/import/formats.hpp"
+#include "approx/import/tools.hpp"
 #include "approx/synthesis/synthesizer.hpp"
 #include "core/message.hpp"
 #include "study/candidates.hpp"

@@ -320,7 +320,7 @@ Table table_from_source(Dump dump, const ImportRequest& request) {
     open = readings(known_reading(dump, request));
   }
   if (!open.empty() && open[0].table.format.kind == TableKind::word)
-    refuse_other_format(open[0].table, dump.where);
+    refuse_other_format(open[0].table, dump.where, request.warn);
   // Halved products lie at the very edge of being close.
   if (!open.empty() && request.shift != 0 && !is_close(open, 0.8 * kClose)) {
     for (const Scored& one : open) refuse_other_encoding(one.table, shift, dump.where);

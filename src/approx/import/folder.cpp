@@ -120,6 +120,9 @@ bool ModuleLibrary::holds_only_parts(const Path& file) const {
 
 Table ModuleLibrary::import(const Path& file, ImportRequest request) const {
   const std::vector<std::string> libraries = std::exchange(request.files, sources_of(file));
+  if (const auto own = sources_.find(file.filename());
+      own != sources_.end() && !own->second.defined.empty() && !own->second.has_ports)
+    reject("{}: holds no circuit of its own", file.string());
   // The other files may hold circuits of their own beside the modules that this one needs.
   if (request.files.size() > 1 && request.top.empty()) {
     const Source& source = sources_.at(file.filename());
@@ -136,12 +139,6 @@ Table ModuleLibrary::import(const Path& file, ImportRequest request) const {
     reject("{}: holds only cells of one bit", file.string());
   table.name = file.stem();
   return table;
-}
-
-std::string first_lines(const std::string& text, int count) {
-  size_t end = 0;
-  for (int line = 0; line < count && end != text.npos; ++line) end = text.find('\n', end + 1);
-  return text.substr(0, end);
 }
 
 }  // namespace approxnn

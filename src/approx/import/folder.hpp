@@ -40,7 +40,4 @@ class ModuleLibrary {
   std::map<std::string, std::vector<Path>> homes_;
 };
 
-// A simulator's complaints can run to hundreds.
-std::string first_lines(const std::string& text, int count);
-
 }  // namespace approxnn

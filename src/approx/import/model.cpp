@@ -49,12 +49,12 @@ Netlist gates_for(const TableFormat& format, const CircuitModel& model,
 }
 
 std::vector<int64_t> run_stateless(const CircuitModel& model, std::vector<Operands> pairs) {
-  constexpr int kProbes = 2048;
   const size_t count = pairs.size();
+  const int probes = static_cast<int>(std::min<size_t>(count, 2048));
   const auto repeated = [&](int probe) { return rules::RandomStream{1, 0}.below(probe, count); };
-  for (int probe = 0; probe < kProbes; ++probe) pairs.push_back(pairs[repeated(probe)]);
+  for (int probe = 0; probe < probes; ++probe) pairs.push_back(pairs[repeated(probe)]);
   std::vector<int64_t> results = model.run(pairs);
-  for (int probe = 0; probe < kProbes; ++probe)
+  for (int probe = 0; probe < probes; ++probe)
     if (const size_t i = repeated(probe); results[count + probe] != results[i])
       reject(
           "{}: f({}, {}) changes from one time to the next; a table needs a circuit with no latch, "

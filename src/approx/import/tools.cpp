@@ -23,6 +23,12 @@ std::string listed(std::vector<std::string> files) {
   return fmt::format("{} and {} more", join(files), more);
 }
 
+std::string first_lines(const std::string& text, int count) {
+  size_t end = 0;
+  for (int line = 0; line < count && end != text.npos; ++line) end = text.find('\n', end + 1);
+  return text.substr(0, end);
+}
+
 std::string as_argument(const std::string& file) {
   return file.find_first_of("-+@") == 0 ? "./" + file : file;
 }
@@ -98,6 +104,13 @@ void require_success(const std::string& what, const ProgramResult& result) {
   for (std::string line; shown++ < kMostLines && std::getline(output, line);)
     message += "\n  " + line.substr(0, kLongestLine);
   throw ProgramFailure(message);
+}
+
+void require_synthesis(const std::string& what, const ProgramResult& result) try {
+  require_success(what, result);
+} catch (const ProgramFailure& failure) {
+  if (result.timed_out) throw;
+  throw NotSynthesisable(failure.what());
 }
 
 }  // namespace approxnn

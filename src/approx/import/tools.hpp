@@ -16,6 +16,9 @@ std::string read_source(const std::string& file);
 // For a message: "a.v, b.v, c.v and 4 more".
 std::string listed(std::vector<std::string> files);
 
+// A simulator's complaints can run to hundreds.
+std::string first_lines(const std::string& text, int count);
+
 // A file's name as an argument that no tool takes for a flag.
 std::string as_argument(const std::string& file);
 
@@ -58,5 +61,15 @@ struct ProgramFailure : InputError {
 
 // Throws a ProgramFailure that shows the program's own words, if it failed.
 void require_success(const std::string& what, const ProgramResult& result);
+
+// A design that can't be made into gates, or whose gates leave its result unknown. A simulator may
+// still run it.
+struct NotSynthesisable : InputError {
+  using InputError::InputError;
+};
+
+// The same with a NotSynthesisable, unless the program met the time limit, as a simulator would
+// too.
+void require_synthesis(const std::string& what, const ProgramResult& result);
 
 }  // namespace approxnn

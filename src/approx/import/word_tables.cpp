@@ -32,7 +32,7 @@ double mean_over_normal_pairs(const Table& table, const Error& error) {
   return sum / std::max(count, 1.0);
 }
 
-// How many of the result's numbers lie between it and the exact product, up to 8. Unlike a
+// How many of the result's numbers it lies from the nearest to the exact product, up to 8. Unlike a
 // relative error, this doesn't favour the formats with more fraction bits.
 double distance_in_codes(const Table& table) {
   const NumberFormat& format = table.format.words.result;
@@ -40,11 +40,10 @@ double distance_in_codes(const Table& table) {
   for (uint32_t code = 0; code < 1U << format.bits; ++code)
     if (std::isfinite(format.value_of(code))) numbers.push_back(format.value_of(code));
   std::ranges::sort(numbers);
+  for (size_t i = 0; i + 1 < numbers.size(); ++i) numbers[i] = (numbers[i] + numbers[i + 1]) / 2;
+  const auto place = [&](double value) { return std::ranges::lower_bound(numbers, value); };
   return mean_over_normal_pairs(table, [&](double result, double exact) {
-    if (!std::isfinite(result)) return 8.0;
-    const auto between = std::ranges::lower_bound(numbers, std::max(result, exact)) -
-                         std::ranges::upper_bound(numbers, std::min(result, exact));
-    return std::clamp(static_cast<double>(between), 0.0, 8.0);
+    return std::isfinite(result) ? std::min<int64_t>(std::abs(place(result) - place(exact)), 8) : 8;
   });
 }
 
@@ -68,25 +67,29 @@ double distance_in_octaves(const Table& table) {
   });
 }
 
-void refuse_other_format(const Table& table, const std::string& where) {
+void refuse_other_format(const Table& table, const std::string& where, const Warn& warn) {
   const WordFormats& words = table.format.words;
   if (words.first != words.second || words.first != words.result) return;
   const int bits = words.first.bits;
   Table other = table;
-  double least = distance_in_codes(table) / 4;
-  std::string better;
+  double least = distance_in_codes(table) / 2;
+  std::optional<NumberFormat> better;
   for (const bool is_posit : {false, true})
     for (int exponent = is_posit ? 0 : 2; exponent < (is_posit ? 4 : bits - 1); ++exponent) {
       const NumberFormat format{bits, exponent, is_posit};
       other.format.words = {format, format, format};
       if (const double distance = distance_in_codes(other); distance < least) {
         least = distance;
-        better = format.name();
+        better = format;
       }
     }
-  if (!better.empty())
-    reject("{0}: it is much closer to multiplication in {1} than in {2}; try --format {1}", where,
-           better, words.first.name());
+  if (!better) return;
+  const std::string finding = fmt::format(
+      "{0}: it is much closer to multiplication in {1} than in {2}; is --format {1} meant?", where,
+      better->name(), words.first.name());
+  // A logarithmic multiplier of posits is the same circuit whatever their exponent's width.
+  if (!better->is_posit || !words.first.is_posit) throw InputError(finding);
+  warn(finding);
 }
 
 }  // namespace approxnn

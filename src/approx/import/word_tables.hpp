@@ -13,7 +13,8 @@ WordFormats parse_word_formats(const std::string& text, const std::string& where
 // is zero or beyond the result's range are left out.
 double distance_in_octaves(const Table& table);
 
-// Throws if the table's codes multiply much better in another format of their width.
-void refuse_other_format(const Table& table, const std::string& where);
+// Throws if the table's codes multiply much better in another format of their width, or
+// only warns if both formats are posits.
+void refuse_other_format(const Table& table, const std::string& where, const Warn& warn);
 
 }  // namespace approxnn

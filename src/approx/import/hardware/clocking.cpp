@@ -9,7 +9,6 @@ namespace {
 
 // A result must then stay as it is for as many cycles again.
 constexpr int kMostLatency = 128;
-constexpr int kResetCycles = 4;
 
 // The result before the first clock edge, and after each cycle.
 struct Trace {
@@ -63,16 +62,13 @@ class Machine {
     return step(active, false);
   }
 
-  // The controls with the role `active` are at their active level, as enables always are.
   Literals step(Control::Role active, bool clock) {
     Literals values(design_.net_count, kUnset);
     values[0] = 0;
     values[1] = 1;
     for (const auto& [net, level] : wiring_.tied) values[net] = level;
-    for (const auto& [port, role, level] : wiring_.controls)
-      values[port.nets[0]] = role == Control::Role::clock
-                                 ? clock
-                                 : level == (role == active || role == Control::Role::enable);
+    for (const Control& control : wiring_.controls)
+      values[control.port.nets[0]] = control.level(active, clock);
     int bit = 0;
     for (const PortGroup* operand : {&wiring_.first, &wiring_.second})
       for (const Net net : operand->nets()) values[net] = logic_.operand(bit++) ^ is_inverted_;
@@ -191,9 +187,10 @@ SettledResult settle(const Design& design, Wiring& wiring, const std::string& wh
           where, kMostLatency, described(wiring));
     return latency;
   };
-  settled.latency = latency_of(trace);
+  int latency = latency_of(trace);
+  settled.cycles = std::max(latency, 1);
   // Where only the trial operands show that it has settled, others get as long again.
-  settled.bits = trace.is_at_rest ? trace.results.back() : trace.results[2 * settled.latency];
+  settled.bits = trace.is_at_rest ? trace.results.back() : trace.results[2 * latency];
   if (!logic.reads_operands(settled.bits))
     reject(
         "{}: its result settles at a value that doesn't depend on the operands ({}); hold a "
@@ -204,14 +201,14 @@ SettledResult settle(const Design& design, Wiring& wiring, const std::string& wh
   const Literals earlier = machine.run_afresh(true).results.back();
   const Trace following = machine.run_on();
   if (are_alike(logic, following.results.back(), trace.results.back()))
-    settled.latency = latency_of(following);
+    latency = latency_of(following);
   else if (!wiring.has(Control::Role::reset) ||
            !are_alike(logic, following.results.back(), earlier))
     reject(
         "{}: its result depends on earlier operands, and no table stands for such a circuit ({})",
         where, described(wiring));
-  request.inform(fmt::format("{}: {}; latency {} cycle{}", where, described(wiring),
-                             settled.latency, settled.latency == 1 ? "" : "s"));
+  request.inform(fmt::format("{}: {}; latency {} cycle{}", where, described(wiring), latency,
+                             latency == 1 ? "" : "s"));
   return settled;
 }
 

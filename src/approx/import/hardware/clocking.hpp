@@ -10,7 +10,7 @@ namespace approxnn {
 struct SettledResult {
   Logic logic;
   Literals bits;
-  int latency = 0;  // in clock cycles
+  int cycles = 0;  // after a reset, by which the result has settled
 };
 
 // Corrects the controls' active levels where their names mislead. Refuses a design whose result

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "approx/import/tools.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
 

@@ -7,14 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "approxnn/error.hpp"
-
 namespace approxnn {
-
-// Yosys can't take the design, or leaves its result unknown. A simulator may still run it.
-struct NotSynthesisable : InputError {
-  using InputError::InputError;
-};
 
 // 0 and 1 are those constants. A net that nothing drives is unknown.
 using Net = int;

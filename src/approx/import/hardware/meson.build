@@ -9,6 +9,7 @@ sources += files(
   'simulator.cpp',
   'verilog_source.cpp',
   'vhdl.cpp',
+  'vhdl_testbench.cpp',
   'wiring.cpp',
   'yosys.cpp',
 )

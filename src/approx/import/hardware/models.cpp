@@ -5,6 +5,7 @@
 
 #include "approx/import/formats.hpp"
 #include "approx/import/hardware/clocking.hpp"
+#include "approx/import/hardware/vhdl_testbench.hpp"
 #include "approx/import/hardware/yosys.hpp"
 #include "approx/import/probes.hpp"
 #include "approx/import/tools.hpp"
@@ -13,36 +14,51 @@
 namespace approxnn {
 namespace {
 
-struct SettledDesign {
-  std::string file, where;
+struct WiredDesign {
+  WiredDesign(YosysDesign design, const ImportRequest& request)
+      : read(std::move(design)),
+        wiring(
+            choose_wiring(read.design, fmt::format("{}: module {}", read.file, read.top), request)),
+        where(fmt::format("{}: {} (first {}, second {})", read.file, read.top, wiring.first.name,
+                          wiring.second.name)) {
+    if (wiring.first.format != wiring.second.format)
+      reject("{}: its operands' exponents or fractions differ in width", where);
+  }
+
+  PortTypes types() const {
+    const auto& [first, second, product, controls, tied] = wiring;
+    return {{first.width(), second.width()},
+            product.width(),
+            first.is_signed(),
+            second.is_signed(),
+            first.format};
+  }
+
+  CircuitModel blank_model() const {
+    return {.where = where,
+            .file = read.file,
+            .has_sign_ports = wiring.first.has_sign_port && !wiring.first.format};
+  }
+
+  YosysDesign read;
   Wiring wiring;
-  SettledResult result;
-  bool has_latches;
+  std::string where;
 };
 
-SettledDesign settled_design(const ImportRequest& request) {
-  const ScratchFolder scratch;
-  const YosysDesign read = read_with_yosys(request, scratch);
-  Wiring wiring =
-      choose_wiring(read.design, fmt::format("{}: module {}", read.file, read.top), request);
-  const std::string where = fmt::format("{}: {} (first {}, second {})", read.file, read.top,
-                                        wiring.first.name, wiring.second.name);
-  SettledResult result = settle(read.design, wiring, where, request);
-  const bool has_latches = !read.design.delays.empty() && !wiring.has(Control::Role::clock);
-  return {read.file, where, std::move(wiring), std::move(result), has_latches};
+// The arguments of these two must outlive the model.
+CircuitModel vhdl_model(const WiredDesign& design, const VhdlSources& sources, int cycles) {
+  CircuitModel model = design.blank_model();
+  model.run = [&design, &sources, cycles](const std::vector<Operands>& pairs) {
+    return simulate_vhdl(sources, design.read.design, design.wiring, cycles, pairs, design.where);
+  };
+  return model;
 }
 
-// `design` must outlive it.
-CircuitModel gate_model(const SettledDesign& design, const ImportRequest& request) {
-  const auto& [first, second, product, controls, tied] = design.wiring;
-  const SettledResult& settled = design.result;
-  const PortTypes ports{settled.logic.bits(), product.width(), first.is_signed(),
-                        second.is_signed(), first.format};
-  if (first.format != second.format)
-    reject("{}: its operands' exponents or fractions differ in width", design.where);
-  CircuitModel model{.where = design.where, .file = design.file};
-  model.has_sign_ports = first.has_sign_port && !first.format;
-  model.run = [&design, &settled, ports](const std::vector<Operands>& pairs) {
+CircuitModel gate_model(const WiredDesign& design, const SettledResult& settled) {
+  const bool has_latches =
+      !design.read.design.delays.empty() && !design.wiring.has(Control::Role::clock);
+  CircuitModel model = design.blank_model();
+  model.run = [&design, &settled, has_latches](const std::vector<Operands>& pairs) {
     std::vector<int64_t> results(pairs.size() + 64);
     settled.logic.evaluate(settled.bits, pairs, [&](size_t start, const std::vector<Lanes>& bits) {
       uint64_t unknown = 0;
@@ -54,8 +70,8 @@ CircuitModel gate_model(const SettledDesign& design, const ImportRequest& reques
       if (unknown != 0)
         throw NotSynthesisable(fmt::format(
             "{} has x or z bits; {}",
-            call_with(design.where, pairs[start + std::countr_zero(unknown)], ports),
-            design.has_latches
+            call_with(design.where, pairs[start + std::countr_zero(unknown)], design.types()),
+            has_latches
                 ? "a table needs a circuit with no latch, and with a --clock for any flip-flop"
                 : "is a wire undriven or driven twice, a register never reset, or a case "
                   "missing?"));
@@ -65,8 +81,44 @@ CircuitModel gate_model(const SettledDesign& design, const ImportRequest& reques
   };
   model.gates = std::make_shared<Netlist>(settled.logic.netlist(settled.bits));
   model.may_be_unknown = settled.logic.reads_unknowns(settled.bits);
-  read_port_types(model, ports, request);
   return model;
+}
+
+// GHDL's synthesis gets a few operations wrong without a word, so its simulation has the last say.
+CircuitModel checked_model(const WiredDesign& design, const SettledResult& settled,
+                           const ImportRequest& request) {
+  CircuitModel gates = gate_model(design, settled);
+  if (!design.read.vhdl) return gates;
+  const int cycles = design.wiring.has(Control::Role::clock) ? settled.cycles : 0;
+  CircuitModel simulated = vhdl_model(design, *design.read.vhdl, cycles);
+  const std::vector<Operands> all = trial_pairs(settled.logic.bits());
+  std::vector<Operands> pairs(std::min<size_t>(all.size(), cycles > 0 ? 512 : 4096));
+  for (size_t i = 0; i < pairs.size(); ++i)
+    pairs[i] = all[i * 40503 % all.size()];  // an odd stride
+  try {
+    if (gates.run(pairs) == simulated.run(pairs)) return gates;
+  } catch (const NotSynthesisable&) {
+    return simulated;
+  } catch (const InputError& error) {
+    request.warn(
+        fmt::format("GHDL's synthesis could not be checked: {}", first_lines(error.what(), 2)));
+    return gates;
+  }
+  request.inform(design.where + ": GHDL's synthesis differs from its simulation, which is used");
+  return simulated;
+}
+
+// VHDL that only a simulator takes. If that fails too, it throws what the synthesis said.
+Table from_behavioural_vhdl(const ImportRequest& request, const std::string& obstacle,
+                            const std::function<Table(const CircuitModel&)>& use) try {
+  const ScratchFolder scratch;
+  const WiredDesign design(read_with_yosys(request, scratch, true), request);
+  if (!design.wiring.controls.empty() || !design.read.vhdl) throw NotSynthesisable(obstacle);
+  CircuitModel model = vhdl_model(design, *design.read.vhdl, 0);
+  read_port_types(model, design.types(), request);
+  return use(model);
+} catch (const NotSynthesisable&) {
+  throw InputError(obstacle);
 }
 
 }  // namespace
@@ -118,12 +170,13 @@ Table with_hardware_model(const ImportRequest& request,
     const ScratchFolder scratch;
     return use(simulated_model(request, scratch));
   };
-  const bool is_verilog = std::ranges::all_of(request.files, [](const std::string& file) {
-    return format_of(file) == FileFormat::verilog;
-  });
-  const bool needs_yosys = !is_verilog || lower_case(request.simulator) == "yosys" ||
-                           !request.clock.empty() || !request.reset.empty() ||
-                           !request.second.empty();
+  const auto are_all = [&](FileFormat format) {
+    return std::ranges::all_of(request.files,
+                               [&](const std::string& file) { return format_of(file) == format; });
+  };
+  const bool needs_yosys = !are_all(FileFormat::verilog) ||
+                           lower_case(request.simulator) == "yosys" || !request.clock.empty() ||
+                           !request.reset.empty() || !request.second.empty();
   if (!request.simulator.empty() && lower_case(request.simulator) != "yosys") {
     if (needs_yosys)
       reject("{}: only Yosys reads VHDL, BLIF, cell libraries, clocks and split operands",
@@ -135,17 +188,26 @@ Table with_hardware_model(const ImportRequest& request,
       "Yosys, which reads clocked designs, split ports and Xilinx's primitives, is not installed; "
       "its package is yosys";
   if (is_installed("yosys") || !can_simulate) try {
-      const SettledDesign design = settled_design(request);
+      const ScratchFolder scratch;
+      WiredDesign design(read_with_yosys(request, scratch), request);
       can_simulate &= design.wiring.is_plain();
-      return use(gate_model(design, request));
+      const SettledResult settled =
+          settle(design.read.design, design.wiring, design.where, request);
+      CircuitModel model = checked_model(design, settled, request);
+      read_port_types(model, design.types(), request);
+      return use(model);
     } catch (const NotSynthesisable& error) {
+      if (are_all(FileFormat::vhdl)) return from_behavioural_vhdl(request, error.what(), use);
       if (!can_simulate) throw;
       obstacle = error.what();
     }
   try {
     return simulate();
   } catch (const InputError& error) {
-    reject("{}\n{}", error.what(), obstacle);
+    const bool is_modern = extension_of(request.files[0]) == ".sv" && is_installed("iverilog") &&
+                           is_installed("verilator");
+    reject("{}\n{}{}", error.what(), obstacle,
+           is_modern ? "\n--simulator verilator reads more of SystemVerilog" : "");
   }
 }
 

@@ -201,6 +201,24 @@ std::string synthesisable_part(std::string_view text, const std::string& top) {
   return kept;
 }
 
+std::string with_every_direction(std::string_view text) {
+  const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
+  std::string changed;
+  std::string_view direction;
+  size_t copied = 0;
+  for (size_t at = 1; at < tokens.size(); ++at) {
+    const Tokens word = Tokens(tokens).subspan(at, 1);
+    if (has_any(word, {"input", "output", "inout"})) direction = word[0];
+    if (word[0] == ";") direction = {};
+    if (tokens[at - 1] != "," || direction.empty() || !has_any(word, {"wire", "reg", "logic"}))
+      continue;
+    const size_t start = word[0].data() - text.data();
+    changed.append(text.substr(copied, start - copied)).append(direction) += ' ';
+    copied = start;
+  }
+  return changed.append(text.substr(copied));
+}
+
 bool may_drive_z(std::string_view text) {
   const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
   bool in_casez = false;

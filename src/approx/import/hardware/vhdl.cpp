@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "approx/import/formats.hpp"
 #include "approx/import/hardware/ghdl_repairs.hpp"
 #include "approx/import/tokens.hpp"
 #include "approx/import/tools.hpp"
@@ -83,51 +84,78 @@ std::vector<VerilogModule> find_vhdl_units(std::string_view text) {
   return units;
 }
 
-SynthesisedVhdl synthesise_vhdl(const std::vector<std::string>& files, const ImportRequest& request,
-                                const ScratchFolder& scratch) {
-  require_tool("ghdl", "ghdl", files[0]);
-  std::vector<std::string> arguments = {"-fsynopsys",    "-fexplicit",  "-frelaxed",
-                                        "--mb-comments", "--no-formal", "--warn-no-binding"};
-  for (const std::string& setting : request.parameters) arguments.push_back("-g" + setting);
-  append(arguments,
-         {"--work=unisim", scratch.write("unisim.vhd", unisim_package()), "--work=work"});
-  std::string all;
-  std::vector<Path> copies;
-  for (const std::string& file : files) {
-    const std::string text = without_verilog_keywords(read_source(file));
-    copies.push_back(scratch.write(fmt::format("source{}.vhd", copies.size()), text));
-    arguments.push_back(copies.back());
-    all += text + '\n';
+VhdlSources::VhdlSources(const ImportRequest& import, const ScratchFolder& folder)
+    : request(&import), scratch(&folder) {
+  require_tool("ghdl", "ghdl", import.files[0]);
+  std::vector<std::string> files = import.files;
+  std::erase_if(files, [](const std::string& one) { return format_of(one) != FileFormat::vhdl; });
+  for (const std::string& one : files) {
+    const std::string copy = without_verilog_keywords(read_source(one));
+    copies[folder.write(fmt::format("source{:04}.vhd", copies.size()), copy)] = one;
+    text += copy + '\n';
   }
-  ImportRequest in_lower_case = request;
-  in_lower_case.top = lower_case(request.top);
-  const std::string top = choose_top(find_vhdl_units(all), in_lower_case).name;
-  append(arguments, {"-e", top});
+  ImportRequest in_lower_case = import;
+  in_lower_case.top = lower_case(import.top);
+  top = choose_top(find_vhdl_units(text), in_lower_case).name;
+  file = files[0];
+  for (const std::string& one : files)
+    if (std::ranges::count(find_vhdl_units(read_source(one)), top, &VerilogModule::name) > 0)
+      file = one;
+  for (const std::string& setting : import.parameters) generics.push_back("-g" + setting);
+  if (lower_case(text).find("unisim") != text.npos)
+    for (const char* each : {"--std=08", "--std=93c"})
+      require_success("ghdl", run_program({"ghdl", "-i", each, "--work=unisim",
+                                           "--workdir=" + (folder / "").string(),
+                                           folder.write("unisim.vhd", unisim_package())},
+                                          time_limit(import)));
+}
 
-  const auto run = [&](const char* standard, const char* language) {
-    std::vector<std::string> command = {"ghdl", "--synth", standard, language};
-    append(command, arguments);
-    ProgramResult result = run_program(command, time_limit(request), scratch / "synthesised");
-    for (size_t i = 0; i < files.size(); ++i)
-      replace_all(result.output, copies[i].string(), files[i]);
-    replace_all(result.output, kKeywordSuffix, "");
-    return result;
+ProgramResult VhdlSources::run_ghdl(const char* action, const std::vector<std::string>& options,
+                                    const std::vector<std::string>& rest) const {
+  const std::string folder = *scratch / "";
+  std::vector<std::string> command = {"ghdl",           action,
+                                      standard,         "-fsynopsys",
+                                      "-fexplicit",     "-frelaxed",
+                                      "--mb-comments",  "--warn-no-binding",
+                                      "--warn-no-hide", "--workdir=" + folder,
+                                      "-P" + folder};
+  append(command, options);
+  for (const auto& [copy, name] : copies) command.push_back(copy);
+  append(command, rest);
+  ProgramResult result = run_program(command, time_limit(*request), *scratch / "ghdl.out");
+  for (const auto& [copy, name] : copies) replace_all(result.output, copy.string(), name);
+  replace_all(result.output, kKeywordSuffix, "");
+  return result;
+}
+
+SynthesisedVhdl synthesise_vhdl(VhdlSources& sources, bool only_ports) {
+  std::vector<std::string> unit = {"-e", sources.top};
+  if (only_ports)
+    unit = {sources.scratch->write(
+                "empty.vhd",
+                fmt::format("architecture approxnn_empty of {} is begin end;", sources.top)),
+            "-e", sources.top, "approxnn_empty"};
+  const auto run = [&](const char* language) {
+    std::vector<std::string> options = sources.generics;
+    append(options, {"--no-formal", language});
+    return sources.run_ghdl("--synth", options, unit);
   };
+  const auto output = [&] { return read_source(*sources.scratch / "ghdl.out"); };
+  const std::string what = listed(sources.request->files) + ": ghdl";
   // Older files use VHDL-2008's keywords as names.
-  const char* standard = "--std=08";
-  const ProgramResult modern = run(standard, "--out=vhdl");
-  if (!modern.failure.empty() &&
-      (modern.timed_out || !run(standard = "--std=93c", "--out=vhdl").failure.empty()))
-    require_success(listed(files) + ": ghdl", modern);
-  const std::string as_vhdl = read_source(scratch / "synthesised");
-  require_success(listed(files) + ": ghdl", run(standard, "--out=verilog"));
-
-  SynthesisedVhdl made{top, files[0], repaired(read_source(scratch / "synthesised"), as_vhdl)};
-  for (const VerilogModule& unit : find_verilog_modules(made.verilog))
-    if (lower_case(unit.name) == top) made.top = unit.name;
-  for (const std::string& file : files)
-    if (std::ranges::count(find_vhdl_units(read_source(file)), top, &VerilogModule::name) > 0)
-      made.file = file;
+  sources.standard = "--std=08";
+  if (const ProgramResult modern = run("--out=vhdl"); !modern.failure.empty()) {
+    sources.standard = "--std=93c";
+    if (modern.timed_out || !run("--out=vhdl").failure.empty()) require_synthesis(what, modern);
+  }
+  const std::string as_vhdl = output();
+  require_synthesis(what, run("--out=verilog"));
+  const std::string verilog = output();
+  SynthesisedVhdl made{sources.top, repaired(verilog, as_vhdl), false};
+  const std::vector<VerilogModule> modules = find_verilog_modules(made.verilog);
+  made.has_unbound_components = modules.size() < find_verilog_modules(verilog).size();
+  for (const VerilogModule& one : modules)
+    if (lower_case(one.name) == sources.top) made.top = one.name;
   return made;
 }
 

@@ -20,6 +20,8 @@ struct PortGroup {
   bool is_signed() const { return ports.size() == 1 && ports[0].is_signed; }
 };
 
+constexpr int kResetCycles = 4;
+
 struct Control {
   // A reset is active before the operands are taken, a start for their first cycle, and an enable
   // throughout.
@@ -27,6 +29,11 @@ struct Control {
   Port port;
   Role role;
   bool active_level;
+
+  // While the controls with the role `active` are active, as enables always are.
+  bool level(Role active, bool clock) const {
+    return role == Role::clock ? clock : active_level == (role == active || role == Role::enable);
+  }
 };
 
 struct Wiring {

@@ -14,12 +14,14 @@ namespace {
 
 // Nothing is optimised: that would take x for any value, and merge two drivers of one net.
 // Only sums of many terms become carry-save trees, as in any synthesis, for the sake of their cost.
+// Only a module with a memory is tidied, since its content must be plain constants.
 constexpr const char* kToGates = R"(read_verilog -defer -nooverwrite +/xilinx/cells_sim.v
 read_verilog -sv -nopp {}
 hierarchy -check -top approxnn_holder
 delete approxnn_holder
 hierarchy -auto-top
 proc -noopt
+opt_clean m:* %m
 flatten -wb
 hierarchy -auto-top -purge_lib
 memory_collect
@@ -36,13 +38,14 @@ class YosysReader {
   YosysReader(const ImportRequest& request, const ScratchFolder& scratch)
       : request_(request), scratch_(scratch) {}
 
-  YosysDesign read() && {
-    std::vector<std::string> verilog, vhdl;
+  YosysDesign read(bool only_ports) && {
+    std::vector<std::string> verilog;
+    bool has_vhdl = false;
     for (const std::string& file : request_.files) {
       const std::string text = read_source(file);
       const FileFormat format = format_of(file);
       if (format == FileFormat::vhdl)
-        vhdl.push_back(file);
+        has_vhdl = true;
       else if (format == FileFormat::blif)
         add_blif(file, text);
       else if (format == FileFormat::liberty)
@@ -51,9 +54,11 @@ class YosysReader {
         verilog.push_back(
             copy(file, format == FileFormat::genlib ? genlib_as_verilog(file, text) : text));
     }
-    if (!vhdl.empty()) {
-      const SynthesisedVhdl made = synthesise_vhdl(vhdl, request_, scratch_);
-      found_ = {made.top, made.file};
+    if (has_vhdl) {
+      VhdlSources sources(request_, scratch_);
+      const SynthesisedVhdl made = synthesise_vhdl(sources, only_ports);
+      found_ = {made.top, sources.file};
+      if (!made.has_unbound_components) found_.vhdl = std::move(sources);
       script_ +=
           fmt::format("read_verilog -nopp -defer {}\n", copy("GHDL's netlist", made.verilog));
     }
@@ -61,7 +66,7 @@ class YosysReader {
 
     const Path holder = scratch_.write(
         "holder.v", fmt::format("module approxnn_holder; {} {} circuit(); endmodule\n",
-                                escaped(found_.top), vhdl.empty() ? parameter_list(request_) : ""));
+                                escaped(found_.top), has_vhdl ? "" : parameter_list(request_)));
     const Path gates = scratch_ / "gates.il";
     check(run(script_ + fmt::format(kToGates, holder.string(), gates.string())));
     found_.design = read_rtlil(found_.file, read_file(gates, kMaxDataBytes));
@@ -121,8 +126,8 @@ class YosysReader {
       found_.top = choose_top(units, request_).name;
       found_.file = file_defining(found_.top, request_);
     }
-    const Path file =
-        scratch_.write("design.v", synthesisable_part(text, holds_top ? found_.top : ""));
+    const Path file = scratch_.write(
+        "design.v", with_every_direction(synthesisable_part(text, holds_top ? found_.top : "")));
     // A .v file may use SystemVerilog, or may use its keywords as names.
     const std::string modern = fmt::format("read_verilog -sv -nopp -defer {}\n", file.string());
     const std::string classic = fmt::format("read_verilog -nopp -defer {}\n", file.string());
@@ -135,13 +140,10 @@ class YosysReader {
                        time_limit(request_));
   }
 
-  void check(ProgramResult result) const try {
+  void check(ProgramResult result) const {
     replace_all(result.output, (scratch_ / "").string(), "");
     for (const auto& [ours, theirs] : copies_) replace_all(result.output, ours, theirs);
-    require_success(listed(request_.files) + ": yosys", result);
-  } catch (const ProgramFailure& failure) {
-    if (result.timed_out) throw;
-    throw NotSynthesisable(failure.what());
+    require_synthesis(listed(request_.files) + ": yosys", result);
   }
 
   const ImportRequest& request_;
@@ -154,11 +156,12 @@ class YosysReader {
 
 }  // namespace
 
-YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch) {
+YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch,
+                            bool only_ports) {
   require_tool("yosys", "yosys", request.files[0]);
   if ((scratch / "").string().find_first_of(" \t\r\n\"#;*?[\\") != std::string::npos)
     throw NotSynthesisable("Yosys can't work in $TMPDIR, whose name has a space or a mark in it");
-  return YosysReader(request, scratch).read();
+  return YosysReader(request, scratch).read(only_ports);
 }
 
 }  // namespace approxnn

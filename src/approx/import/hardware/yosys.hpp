@@ -3,16 +3,18 @@
 #pragma once
 
 #include "approx/import/hardware/design.hpp"
-#include "approx/import/import.hpp"
-#include "io/process.hpp"
+#include "approx/import/hardware/vhdl.hpp"
 
 namespace approxnn {
 
 struct YosysDesign {
   std::string top, file;  // the module, and the user's file that defines it
   Design design;
+  std::optional<VhdlSources> vhdl;  // if it is all VHDL, so that GHDL can simulate it
 };
 
-YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch);
+// Both arguments must outlive the result. `only_ports` is for VHDL that can't be synthesised.
+YosysDesign read_with_yosys(const ImportRequest& request, const ScratchFolder& scratch,
+                            bool only_ports = false);
 
 }  // namespace approxnn
