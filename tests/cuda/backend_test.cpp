@@ -43,6 +43,22 @@ TEST_CASE_FIXTURE(FreshMachine, "CUDA's small tile and operations match the refe
 
 TEST_CASE_FIXTURE(FreshMachine, "CUDA's large tile matches the reference") {
   check_all(compare_products_with_reference(*make_cuda_backend(0, CudaTile::large)));
+  CHECK(machine.calls["cublasGemmStridedBatchedEx"] > 0);
+}
+
+TEST_CASE_FIXTURE(FreshMachine, "CUDA looks up a product too small or too deep to factor") {
+  // Its one term is (-128)^2, and 2^17 of those overflow, though the table's own sums don't.
+  std::vector<int32_t> entries(1 << 16);
+  for (int i = 0; i < 1 << 16; ++i) entries[i] = (i >> 8) * (i & 255);
+  const CircuitView table{CircuitKind::integer_table, 8, entries.data()};
+  for (const auto& [tile, depth] : {std::pair(CudaTile::fastest, 9), {CudaTile::large, 1 << 17}}) {
+    const auto backend = make_cuda_backend(0, tile);
+    const Tensor zeros = Tensor::filled(*backend, {1, depth}, 0);
+    const Tensor out(*backend, {1, 1}, DType::int32);
+    backend->prepare(table)->multiply(zeros.view(), transposed(zeros.view()), out.view());
+    CHECK(out.to_host<int32_t>()[0] == 0);
+  }
+  CHECK(machine.calls["dlopen"] == 0);
 }
 
 TEST_CASE("CUDA picks the tile and orientation that keep a GPU busy") {

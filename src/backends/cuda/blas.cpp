@@ -88,6 +88,14 @@ struct Blas::Library {
   APPROXNN_LOAD(multiply, cublasSgemmStridedBatched);
   APPROXNN_LOAD(describe, cublasGetStatusString);
 #undef APPROXNN_LOAD
+  // The header overloads this one.
+  using MixedGemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                   int, const void*, const void*, cudaDataType, int, long long,
+                                   const void*, cudaDataType, int, long long, const void*, void*,
+                                   cudaDataType, int, long long, int, cublasComputeType_t,
+                                   cublasGemmAlgo_t);
+  static_assert(requires { static_cast<MixedGemm*>(&cublasGemmStridedBatchedEx); });
+  MixedGemm* multiply_mixed = find<MixedGemm>("cublasGemmStridedBatchedEx");
 
   cublasHandle_t handle = nullptr;
 
@@ -132,6 +140,22 @@ void Blas::multiply(const View& first, const View& second, const View& out) {
                                        second.as<float>(), b.leading, batch_stride(second), &zero,
                                        out.as<float>(), c.leading, batch_stride(out), matrices),
                     "multiplying");
+  });
+}
+
+// Tensor cores take int8 only in this form, with both operands read along the depth.
+void Blas::multiply_bytes(const View& rows, const View& columns, const View& out) {
+  const int32_t one = 1, zero = 0;
+  const auto stride_of = [](const View& view) { return view.shape[0] > 1 ? view.strides[0] : 0; };
+  const int m = to_int(out.shape[2]), n = to_int(out.shape[1]), k = to_int(rows.shape[2]);
+  const int leading = to_int(rows.strides[1]), matrices = to_int(out.shape[0]);
+  stream_.flush([&](cudaStream_t) {
+    library_->check(library_->multiply_mixed(
+                        library_->handle, CUBLAS_OP_T, CUBLAS_OP_N, m, n, k, &one, columns.data,
+                        CUDA_R_8I, leading, stride_of(columns), rows.data, CUDA_R_8I, leading,
+                        stride_of(rows), &zero, out.data, CUDA_R_32I, m, out.strides[0], matrices,
+                        CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
+                    "multiplying bytes");
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/blas.hpp"
 #include "backends/cuda/device_scope.hpp"
+#include "backends/cuda/factored_product.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/stream.hpp"
 #include "backends/cuda/wide_circuits.hpp"
@@ -171,7 +172,8 @@ class CudaBackend final : public Backend {
       upload_table<uint8_t>(*this, view, kByteTableBits, *circuit);
     else if (view.kind == CircuitKind::mantissa_table)
       upload_table<uint16_t>(*this, view, view.bits, *circuit);
-    return circuit;
+    if (view.kind != CircuitKind::integer_table) return circuit;
+    return with_factors(view, circuit, *this, stream_, blas_, tiling_.tile);
   }
 
   void run(const Primitive& primitive) override {

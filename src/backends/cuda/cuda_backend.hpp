@@ -19,6 +19,7 @@ struct CudaDevice {
 std::vector<CudaDevice> list_cuda_devices();
 
 // The product kernel has two sizes of tile. Checks force one, as small cases never pick the large.
+// With the large, an integer table that has factors goes through them, and with the small never.
 enum class CudaTile : uint8_t { fastest, small, large };
 
 // What a host framework lends to the back end.

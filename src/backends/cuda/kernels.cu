@@ -23,6 +23,12 @@ unsigned grid_of(int64_t blocks) {
   return static_cast<unsigned>(blocks);
 }
 
+template <class Cell>
+Launch cell_launch(const Cell& cell) {
+  const int64_t cells = cell.grid.rows * cell.grid.columns;
+  return make_launch(cell_kernel<Cell>, grid_of((cells - 1) / kBlockThreads + 1), 0, cell);
+}
+
 // The large tile spends the fewest instructions on a product; the small one spreads a small output
 // over the whole GPU.
 using LargeTile = Tile<16, 4, 16>;
@@ -118,11 +124,14 @@ const void* primitive_kernel() {
 std::optional<Launch> primitive_launch(const Primitive& primitive) {
   return std::visit(
       []<class Cell>(const Cell& cell) -> std::optional<Launch> {
-        const int64_t cells = cell.grid.rows * cell.grid.columns;
-        if (cells == 0) return std::nullopt;
-        return make_launch(cell_kernel<Cell>, grid_of((cells - 1) / kBlockThreads + 1), 0, cell);
+        if (cell.grid.rows * cell.grid.columns == 0) return std::nullopt;
+        return cell_launch(cell);
       },
       primitive);
+}
+
+Launch factor_launch(const std::variant<ExpandFactors, AddLanes, AddScaled>& cells) {
+  return std::visit([](const auto& cell) { return cell_launch(cell); }, cells);
 }
 
 Launch product_launch(const DeviceCircuit& circuit, const View& first, const View& second,

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "backends/cuda/cuda_backend.hpp"
+#include "backends/cuda/factor_cells.hpp"
 #include "backends/cuda/launch.hpp"
 #include "backends/gates/gate_program.hpp"
 #include "core/circuit.hpp"
@@ -46,6 +48,9 @@ const void* primitive_kernel();
 
 // Nothing if the grid is empty.
 std::optional<Launch> primitive_launch(const Primitive& primitive);
+
+// The grid is not empty.
+Launch factor_launch(const std::variant<ExpandFactors, AddLanes, AddScaled>& cells);
 
 // As PreparedCircuit::multiply.
 Launch product_launch(const DeviceCircuit& circuit, const View& first, const View& second,

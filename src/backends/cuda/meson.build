@@ -5,6 +5,7 @@ cuda_host_sources = files(
   'blas.cpp',
   'cuda_backend.cpp',
   'device_scope.cpp',
+  'factored_product.cpp',
   'launcher.cpp',
   'status.cpp',
   'stream.cpp',
