@@ -27,7 +27,8 @@ bool can_run(const Kernel& kernel, const CircuitView& view) {
 
 // `next` has dearer products, so it must skip more zeros or pack much more cheaply.
 bool is_worth_adding(const Route& next, const Route& last) {
-  return last.kernel->pack_pairs != nullptr || 2 * next.panel_cost < last.panel_cost;
+  return last.kernel->pack_pairs != nullptr || last.kernel->pack_all != nullptr ||
+         2 * next.panel_cost < last.panel_cost;
 }
 
 bool have_one_layout(const Route& a, const Route& b) {

@@ -104,7 +104,7 @@ class Tile {
   float* sums_of(const Span& columns) const { return sums_ + columns.first * rows_; }
 
   Terms take_terms(Arena& arena) const {
-    const size_t count = rows_ * kernel_.depth + kTermSlack;
+    const size_t count = (rows_ + kTermSlack) * kernel_.depth;
     return {arena.take<float>(count), arena.take<uint32_t>(count), arena.take<int>(rows_)};
   }
 
@@ -117,6 +117,11 @@ class Tile {
   }
 
   void pack_terms(const Span& ks, PackedBlock& into) {
+    if (kernel_.pack_all != nullptr) {
+      const Block block = block_of(transposed(terms_), ks, {0, rows_});
+      into.range = kernel_.pack_all(block, oriented_.bits, into.terms);
+      return;
+    }
     const auto pack = kernel_.pack_pairs != nullptr ? kernel_.pack_pairs : instructions_.pack_terms;
     into.range = pack(block_of(terms_, {0, rows_}, ks), oriented_.bits, into.terms);
   }
@@ -144,8 +149,8 @@ class Tile {
     const ExponentRange a = terms.range, b = packed_panel_.range;
     if (a.highest >= 254 || b.highest >= 254) return accumulate_by_rule(ks, columns);
     const bool may_fuse = a.lowest + b.lowest - 127 > 0 && a.highest + b.highest - 127 + 1 < 255;
-    kernel_.accumulate({terms.terms, rows_, columns.count, packed_panel_.panel, oriented_, may_fuse,
-                        sums_of(columns)});
+    kernel_.accumulate({terms.terms, rows_, columns.count, ks.count, packed_panel_.panel, oriented_,
+                        may_fuse, sums_of(columns)});
   }
 
   // Only for blocks with an infinity, a NaN or an element of 2^127 or more.

@@ -12,6 +12,7 @@ constexpr int64_t kMostRows = 1024, kMostColumns = 1280;
 // Rough cycles: to pack one term, to transpose one element, for a term's loop overhead in each
 // panel, and to hand a tile to another thread.
 constexpr double kTermCost = 0.7, kTransposeCost = 0.5, kTermOverhead = 2, kHandOverCost = 8000;
+constexpr double kUnskippedTermCost = 0.3;
 
 // The shares of the terms that are not zero, as single elements and as pairs.
 struct Nonzeros {
@@ -57,15 +58,19 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
 
     const auto consider = [&](const Route& route, int64_t row_parts, int64_t column_parts) {
       const Kernel& kernel = *route.kernel;
-      const double nonzeros = kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly;
       const int64_t units = divide_up(divide_up(panel.shape[1], kernel.unit), column_parts);
       const auto rows = static_cast<double>(divide_up(all_rows, row_parts));
       const auto columns = static_cast<double>(units * kernel.unit);
+      const double products = columns * kernel.product_cost;
       const double per_term =
-          columns * kernel.product_cost + kTermOverhead * divide_up(units, kernel.units);
-      const double per_tile =
-          depth * rows * (kTermCost + transposing(terms) + nonzeros * per_term) +
-          depth * columns * (route.panel_cost + transposing(panel)) + rows * columns * output_cost;
+          kernel.pack_all != nullptr
+              ? kUnskippedTermCost + transposing(transposed(terms)) + products
+              : kTermCost + transposing(terms) +
+                    (kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly) *
+                        (products + kTermOverhead * divide_up(units, kernel.units));
+      const double per_tile = depth * rows * per_term +
+                              depth * columns * (route.panel_cost + transposing(panel)) +
+                              rows * columns * output_cost;
       const int64_t tiles = batch * row_parts * column_parts;
       const double alone = per_tile * tiles;
       const double shared = per_tile * divide_up(tiles, threads) + kHandOverCost;

@@ -54,7 +54,7 @@ struct KernelCircuit {
 
 struct PanelProduct {
   Terms terms;
-  int rows, columns;
+  int rows, columns, depth;
   const void* panel;
   KernelCircuit circuit;
   // No product underflows or overflows, so none needs rounding apart from its addition.
@@ -78,6 +78,9 @@ struct Kernel {
   void (*accumulate)(const PanelProduct& product);
   // Replaces pack_terms where a term is two neighbouring elements, and skipped only if both are 0.
   ExponentRange (*pack_pairs)(const Block& block, int bits, const Terms& terms) = nullptr;
+  // Replaces it where no term is skipped. The block is [depth][row], and the terms lie as the
+  // kernel likes, with their rows rounded up to kTermSlack.
+  ExponentRange (*pack_all)(const Block& block, int bits, const Terms& terms) = nullptr;
 };
 
 struct InstructionSet {
@@ -89,7 +92,7 @@ struct InstructionSet {
   // Copies sums, perhaps onto themselves. The -0 that a hardware flush can leave becomes +0.
   void (*finish_sums)(const Block& sums, float* to, int64_t to_stride);
   // The first is for tables of up to 7 bits. Places left over take no circuit: most_bits is 0.
-  Kernel kernels[6];
+  Kernel kernels[8];
   // For integer tables of up to 8 bits, with their low and high bytes apart. It needs VBMI.
   const LookUpKernel* byte_planes = nullptr;
   // Tests put this in the place of the library's GEMM for factored tables, which needs VNNI.
