@@ -25,7 +25,7 @@ struct Expansion {
   }
 
   // Of kHalf terms with the operands whose table rows are given.
-  [[gnu::always_inline]] static void expand(const Entry* const (&rows)[kLanes], int term,
+  [[gnu::always_inline]] static void expand(const Entry* const (&rows)[kLanes], size_t term,
                                             __m256i signs, __m256i* products) {
     __m256i a[kHalf], b[kHalf];
 #pragma GCC unroll 8
@@ -44,7 +44,8 @@ struct Expansion {
       for (int i = 0; i < kHalf; ++i) a[i] = b[i];
     }
 #pragma GCC unroll 8
-    for (int i = 0; i < kHalf; ++i) products[(term + i) * Vectors] = kInverts ? a[i] ^ signs : a[i];
+    for (int i = 0; i < kHalf; ++i)
+      (products + term * Vectors)[i * Vectors] = kInverts ? a[i] ^ signs : a[i];
   }
 
   // The panel is [row][term][vector]. Narrow entries alternate between a strip's two halves.
@@ -84,11 +85,12 @@ struct Expansion {
                          row % kStrip * quads * kQuad);
       // `whole` adds pairs of narrow entries as one number; taking `odd` out leaves the even.
       Sums whole[Vectors] = {}, odd[Vectors] = {};
-      for (int64_t quad = 0; quad < quads; ++quad, codes += kQuadBytes)
+      for (const Sums* steps = panel; steps != panel + quads * kQuad * kRowVectors;
+           steps += kQuad * kRowVectors, codes += kQuadBytes)
 #pragma GCC unroll 4
         for (int k = 0; k < kQuad; ++k) {
-          const Sums* products = panel + (quad * kQuad + k) * kRowVectors +
-                                 index_at(codes + k, terms.to_signs) * Vectors;
+          const Sums* products =
+              steps + index_at(codes + k, terms.to_signs) * Vectors + k * kRowVectors;
           Sums sign = {};
           if constexpr (kInverts)
             sign = reinterpret_cast<Sums>(_mm256_set1_epi8(char(codes[k + terms.to_signs])));
