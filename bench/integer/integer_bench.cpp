@@ -1,92 +1,96 @@
-// Times the integer product on one thread of each CPU device, beside a plain loop over the table.
+// Times integer products on one thread beside oneDNN's float32 product. Times include turning both
+// operands into codes, except for weights that are kept.
+// Usage: integer_bench [DEVICE [TABLE...]]
 #include <algorithm>
-#include <array>
 #include <chrono>
 
 #include "approx/multiplier.hpp"
-#include "backends/cpu/cpu_backend.hpp"
+#include "backends/cpu/exact/library.hpp"
+#include "backends/devices.hpp"
 #include "core/message.hpp"
+#include "core/rules/philox.hpp"
 
 namespace approxnn {
 namespace {
 
-using Bytes = std::vector<uint8_t>;
+struct Work {
+  const char* name;
+  int64_t m, n, k;
+  bool keeps_weights = false;
+  bool is_convolution = false;  // positions are adjacent, and half of the inputs are zero
+};
 
-// One look-up for each product, with both operands read along their rows.
-[[gnu::noinline]] void plain_loop(const uint16_t* table, const uint8_t* a, const uint8_t* b,
-                                  int32_t* out, int m, int n, int depth) {
-  for (int i = 0; i < m; ++i)
-    for (int j = 0; j < n; ++j) {
-      int32_t sum = 0;
-      for (int k = 0; k < depth; ++k) sum += table[a[i * depth + k] << 8 | b[j * depth + k]];
-      out[i * n + j] = sum;
-    }
+constexpr Work kWork[] = {{"1024^3", 1024, 1024, 1024},
+                          {"128x300x784", 128, 300, 784},
+                          {"16 filters", 1024, 16, 144, true, true},
+                          {"64 filters", 640, 64, 576, true, true},
+                          {"one row", 1, 16384, 768, true}};
+
+// Spread evenly over what quantisation can give.
+Tensor operands(Backend& backend, const TableFormat& format, Operand side, const Shape& shape,
+                bool half_zeros) {
+  const int lowest = format.lowest(side) + (format.is_signed(side) ? 1 : 0);
+  const int count = (1 << format.bits.of(side)) - (format.is_signed(side) ? 1 : 0);
+  Tensor matrix(backend, shape);
+  for (int64_t i = 0; i < matrix.size(); ++i) {
+    const rules::PhiloxBlock draw = rules::RandomStream{1, static_cast<uint64_t>(side)}.block(i);
+    const int operand = lowest + static_cast<int>(draw.w0 % count);
+    matrix.data()[i] = half_zeros && draw.w1 % 2 == 0 ? 0 : static_cast<float>(operand);
+  }
+  return matrix;
 }
 
-Bytes random_bytes(int count, uint64_t stream) {
-  Bytes bytes(count);
-  for (int i = 0; i < count; ++i) bytes[i] = rules::RandomStream{1, stream}.below(i, 256);
-  return bytes;
-}
-
-template <class Work>
-void keep_best_time(double& best, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  best = std::min(best,
-                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-}
-
-// The operands lie as a dense layer's do: input[m][depth] and weight[n][depth].
-bool compare(Backend& backend, const Table& table, int m, int n, int depth) {
-  const Bytes a = random_bytes(m * depth, 0), b = random_bytes(n * depth, 1);
-  const std::vector<uint16_t> entries(table.entries.begin(), table.entries.end());
-  const auto on_device = [&](const Bytes& bytes, int rows) {
-    return Tensor::from_host(backend, std::vector<float>(bytes.begin(), bytes.end()).data(),
-                             {rows, depth});
+// The two take turns, so that whatever else the machine does falls on both alike.
+double time_ratio(Backend& backend, const Table& table, const Product& product, const Work& work) {
+  const auto laid_out = [&](const Tensor& matrix) {
+    const Shape turned{matrix.shape()[1], matrix.shape()[0]};
+    return work.is_convolution ? transposed(reshaped(matrix, turned)) : matrix;
   };
-  const Tensor first = on_device(a, m), second = transposed(on_device(b, n));
-  const Tensor out(backend, {m, n}, DType::int32);
-  const Product product = product_of(backend, table);
-
-  std::vector<int32_t> expected(m * n);
-  double plain = INFINITY, ours = INFINITY;
-  for (int round = 0; round < 15; ++round) {
-    keep_best_time(plain, [&] {
-      plain_loop(entries.data(), a.data(), b.data(), expected.data(), m, n, depth);
-    });
-    for (int again = 0; again < 3; ++again)
-      keep_best_time(ours, [&] { product.into(out, first, second); });
-  }
-  const bool agree = out.to_host<int32_t>() == expected;
-  const double giga = 1e-9 * m * n * depth;
-  fmt::print("{:13} {:13} {:6.1f} {:6.2f} {:6.1f}{}\n", backend.name(),
-             fmt::format("{}x{}x{}", m, n, depth), giga / ours, giga / plain, plain / ours,
-             agree ? "" : "  THE SUMS DIFFER");
-  return agree;
-}
-
-bool compare_all() {
-  // No operand gives only zeros, so nothing can be skipped.
-  const Table table = tabulate({TableKind::unsigned_integer, {8, 8}},
-                               [](int first, int second) { return (first | 3) * (second | 1); });
-  fmt::print("{:13} {:13} {:>6} {:>6} {:>6}   (G products/s)\n", "device", "MxNxK", "ours", "plain",
-             "ratio");
-  bool agree = true;
-  std::string last;
-  for (const cpu::InstructionSet* instructions : cpu::usable_instruction_sets()) {
-    if (std::exchange(last, instructions->device) == instructions->device) continue;
-    const auto backend = cpu::make_cpu_backend(*instructions, 1);
-    for (const auto [m, n, depth] : {std::array{128, 300, 784}, {128, 100, 300}, {512, 512, 512}})
-      agree = compare(*backend, table, m, n, depth) && agree;
-  }
-  return agree;
+  const Tensor first = laid_out(
+      operands(backend, table.format, Operand::first, {work.m, work.k}, work.is_convolution));
+  const Tensor second =
+      transposed(operands(backend, table.format, Operand::second, {work.n, work.k}, false));
+  const Product products[] = {work.keeps_weights ? product.with_constant_second() : product,
+                              Product(backend)};
+  const Tensor outs[] = {laid_out({backend, {work.m, work.n}, DType::int32}),
+                         laid_out({backend, {work.m, work.n}})};
+  using Clock = std::chrono::steady_clock;
+  double best[] = {INFINITY, INFINITY};
+  const auto deadline = Clock::now() + std::chrono::milliseconds(100);
+  for (int round = 0; round < 6 || Clock::now() < deadline; ++round)
+    for (const int i : {0, 1}) {
+      const auto start = Clock::now();
+      products[i].into(outs[i], first, second);
+      best[i] = std::min(best[i], std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  return best[0] / best[1];
 }
 
 }  // namespace
 }  // namespace approxnn
 
-int main() try { return approxnn::compare_all() ? 0 : 1; } catch (const std::exception& error) {
+int main(int count, char** arguments) try {
+  using namespace approxnn;
+  const std::unique_ptr<Backend> backend = open_device(count > 1 ? arguments[1] : "cpu", 1);
+  if (!backend->shares_host_memory()) reject("give a CPU device; bench/gpu is for GPUs");
+  if (backend->name() == "cpu:avx2") cpu::hold_exact_library_to_avx2();
+  std::vector<std::string> names(arguments + std::min(count, 2), arguments + count);
+  if (names.empty())
+    names = {"exact:s8", "drum:s8:4", "truncpp:s8:3", "truncpp:u8:6", "mitchell:u8"};
+
+  fmt::print("{:<16}", backend->name());
+  for (const Work& work : kWork) fmt::print("{:>13}", work.name);
+  fmt::print("   (time / {})\n", Product(*backend).kernel());
+  for (const std::string& name : names) {
+    const Multiplier multiplier = Multiplier::load(name, {}, {});
+    if (!multiplier.format().is_integer()) reject("{} is not an integer table", in_quotes(name));
+    const Product product = multiplier.on(*backend);
+    fmt::print("{:<16}", multiplier.name());
+    for (const Work& work : kWork)
+      fmt::print("{:13.2f}", time_ratio(*backend, multiplier.require_table(), product, work));
+    fmt::print("   {}\n", product.kernel());
+  }
+} catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
-  return 1;
+  return 2;
 }

@@ -98,7 +98,7 @@ std::unique_ptr<ByteGemm> library_byte_gemm() {
   if (gemm->saturates && !sums_exactly(*gemm, 127)) return nullptr;
   // Four fifths of the peak, and the time to enter the library.
   gemm->product_cost = library_uses(dnnl::cpu_isa::avx512_core_amx) ? 0.004 : 0.016;
-  gemm->call_cost = 15000;
+  gemm->call_cost = 9000;
   return gemm;
 }
 

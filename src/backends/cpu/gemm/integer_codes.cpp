@@ -41,7 +41,7 @@ PackedCodes::PackedCodes(const View& lines, int bits, Workspace& workspace) {
     }
   });
   for (int task = 0; task < tasks; ++task) widen(codes_.range, ranges[task]);
-  find_commonest(lines);
+  if (count * depth >= 1024) find_commonest(lines);
 }
 
 // From a few scattered elements. Behind a ReLU, half of them are the code of zero.

@@ -103,12 +103,25 @@ struct PreparedTerm : KernelTerm {
   }
 };
 
+constexpr TileLimits kOwnTile{kMostFactorRows,    256, kMostFactorQuads / 2, 1, kStrip,
+                              kFactorScratchBytes};
+
+constexpr ptrdiff_t kLibraryDepth = kMostFactorQuads * kQuad;
+static_assert(kLibraryDepth <= ByteGemm::kMostDepth);
+
+// The scratch holds both operands' bytes and their products.
+constexpr TileLimits library_tile(int rows, int columns) {
+  const size_t bytes = (rows + columns) * kLibraryDepth + sizeof(int32_t) * rows * columns;
+  return {rows, columns, kMostFactorQuads, kStrip, kStrip, std::max(bytes, kFactorScratchBytes)};
+}
+
 class Factored final : public IntegerMethod {
  public:
   // Without a `library`, the AVX2 kernel multiplies.
-  Factored(const TableFactors& factors, int bits, bool swapped, const ByteGemm* library)
-      : IntegerMethod(library ? "oneDNN factored integer" : "avx2 factored integer",
-                      library ? kLibraryLimits : kOwnLimits),
+  Factored(const TableFactors& factors, int bits, bool swapped, const ByteGemm* library,
+           const TileLimits& tile)
+      : IntegerMethod(library != nullptr ? "oneDNN factored integer" : "avx2 factored integer",
+                      tile),
         library_(library),
         constant_(factors.constant) {
     for (const FactorTerm& term : factors.terms)
@@ -123,8 +136,8 @@ class Factored final : public IntegerMethod {
     TileCosts sum;
     for (const PreparedTerm& term : terms_) {
       if (term.is_idle(terms, panel)) continue;
-      const bool by_library = library_ && term.scale != 0;
-      const double rearranging = by_library ? 0.1 : term.run == 0 ? 0.07 : 0;
+      const bool by_library = library_ != nullptr && term.scale != 0;
+      const double rearranging = by_library ? 0.15 : term.run == 0 ? 0.07 : 0;
       sum.per_row += mapping_cost(term.of_terms) + rearranging;
       sum.per_column += mapping_cost(term.of_panel) + rearranging;
       sum.per_call += by_library ? library_->call_cost : 150;
@@ -150,21 +163,11 @@ class Factored final : public IntegerMethod {
   }
 
  private:
-  static constexpr int kMostColumns = 256;
-  static constexpr size_t kByteBlock = kMostColumns * kMostFactorQuads * kQuad;
-  static constexpr size_t kLibraryScratch = 2 * kByteBlock + 4 * kMostFactorRows * kMostColumns;
-  static_assert(kMostFactorRows <= kMostColumns && kLibraryScratch >= kFactorScratchBytes &&
-                kMostFactorQuads * kQuad <= ByteGemm::kMostDepth);
-  static constexpr TileLimits kOwnLimits{
-      kMostFactorRows, kMostColumns, kMostFactorQuads / 2, 1, kStrip, kFactorScratchBytes};
-  static constexpr TileLimits kLibraryLimits{kMostFactorRows, kMostColumns, kMostFactorQuads,
-                                             kStrip,          kStrip,       kLibraryScratch};
-
   // In whole strips, since the library compiles code for each shape.
   void accumulate_by_library(const IntegerProduct& product, const KernelTerm& term) const {
     auto* terms = reinterpret_cast<uint8_t*>(product.scratch);
-    uint8_t* panel = terms + kByteBlock;
-    auto* products = reinterpret_cast<int32_t*>(panel + kByteBlock);
+    uint8_t* panel = terms + limits.most_rows * kLibraryDepth;
+    auto* products = reinterpret_cast<int32_t*>(panel + limits.most_columns * kLibraryDepth);
     map_lines_avx2(product.terms, product.rows, product.quads, term.of_terms.bytes[0], terms,
                    product.row_sums);
     map_lines_avx2(product.panel, product.columns, product.quads, term.of_panel.bytes[0], panel,
@@ -193,12 +196,15 @@ void add_factored(const CircuitView& table, const InstructionSet& instructions,
                                 : exact_byte_gemm(instructions.vector_bits);
   for (const bool swapped : {false, true}) {
     auto& list = methods[swapped ? 1 : 0];
-    list.push_back(std::make_shared<Factored>(*factors, table.bits, swapped, nullptr));
+    list.push_back(std::make_shared<Factored>(*factors, table.bits, swapped, nullptr, kOwnTile));
     if (bytes.terms.size() > factors->terms.size())
-      list.push_back(std::make_shared<Factored>(bytes, table.bits, swapped, nullptr));
-    if (!library) continue;
-    auto method = std::make_shared<Factored>(bytes, table.bits, swapped, library);
-    if (!library->saturates || !method->may_saturate()) list.push_back(std::move(method));
+      list.push_back(std::make_shared<Factored>(bytes, table.bits, swapped, nullptr, kOwnTile));
+    if (library == nullptr) continue;
+    // With few rows, such as a convolution's filters, only a wide tile repays a call.
+    for (const TileLimits& tile : {library_tile(kMostFactorRows, 256), library_tile(64, 1024)}) {
+      auto method = std::make_shared<Factored>(bytes, table.bits, swapped, library, tile);
+      if (!library->saturates || !method->may_saturate()) list.push_back(std::move(method));
+    }
   }
 }
 

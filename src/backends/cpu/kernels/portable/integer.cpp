@@ -1,5 +1,6 @@
 // The integer product for any processor, and for too few rows to repay a vector kernel's packing.
 #include <algorithm>
+#include <cstring>
 
 #include "backends/cpu/kernels/integer_kernel.hpp"
 #include "core/rules/integer.hpp"
@@ -71,29 +72,44 @@ void look_up_portable(const IntegerProduct& product, const IntegerTable& table) 
   (product.terms.to_signs != 0 ? look_up_rows<true> : look_up_rows<false>)(product, table);
 }
 
+// Of `steps` elements, from the lowest byte up.
+template <bool HasSigns>
+[[gnu::always_inline]] inline void pack_quad(const float* operands, int64_t stride, int steps,
+                                             int bits, uint8_t* code, int64_t to_signs) {
+  uint32_t bytes = 0, signs = 0;
+#pragma GCC unroll 4
+  for (int k = 0; k < steps; ++k) {
+    const uint32_t index = rules::table_index(operands[k * stride], bits);
+    const uint32_t sign = HasSigns ? -(index >> 8) : 0;
+    bytes |= (((index ^ sign) - sign) & 255) << 8 * k, signs |= (sign & 255) << 8 * k;
+  }
+  std::memcpy(code, &bytes, kQuad);
+  if constexpr (HasSigns) std::memcpy(code + to_signs, &signs, kQuad);
+}
+
+template <bool HasSigns>
+[[gnu::flatten]] void pack_strips(const OperandLines from, int bits, const Codes to) {
+  for (int first = 0; first < from.lines; first += kStrip)
+    for (int64_t k = 0; k < from.depth; k += kQuad) {
+      const float* operands = from.data + first * from.line_stride + k * from.depth_stride;
+      uint8_t* code = to.bytes + first / kStrip * to.strip_stride + k * kStrip;
+      std::memset(code, 0, kQuadBytes);
+      if constexpr (HasSigns) std::memset(code + to.to_signs, 0, kQuadBytes);
+      const int lines = std::min(kStrip, from.lines - first);
+      const auto pack = [&](int steps) {
+        for (int line = 0; line < lines; ++line)
+          pack_quad<HasSigns>(operands + line * from.line_stride, from.depth_stride, steps, bits,
+                              code + line * kQuad, to.to_signs);
+      };
+      k + kQuad <= from.depth ? pack(kQuad) : pack(static_cast<int>(from.depth - k));
+    }
+}
+
 }  // namespace
 
 CodeRange pack_codes_portable(const OperandLines& from, int bits, const Codes& to) {
-  CodeRange range;
-  for (int first = 0; first < from.lines; first += kStrip) {
-    uint8_t* strip = to.bytes + first / kStrip * to.strip_stride;
-    for (const int64_t plane : {int64_t{0}, to.to_signs})
-      std::fill_n(strip + plane, divide_up(from.depth, kQuad) * kQuadBytes, 0);
-    const int lines = std::min(kStrip, from.lines - first);
-    for (int64_t k = 0; k < from.depth; ++k) {
-      const float* operands = from.data + first * from.line_stride + k * from.depth_stride;
-      uint8_t* code = strip + k / kQuad * kQuadBytes + k % kQuad;
-      for (int line = 0; line < lines; ++line, code += kQuad) {
-        const uint32_t index = rules::table_index(operands[line * from.line_stride], bits);
-        const uint32_t sign = -(index >> 8);
-        const auto byte = static_cast<int8_t>((index ^ sign) - sign);
-        code[to.to_signs] = sign;
-        *code = byte;
-        range = {std::min<int>(range.least, byte), std::max<int>(range.most, byte)};
-      }
-    }
-  }
-  return range;
+  (bits > 8 ? pack_strips<true> : pack_strips<false>)(from, bits, to);
+  return bits < 8 ? CodeRange{0, (1 << bits) - 1} : CodeRange{-128, 127};
 }
 
 constinit const LookUpKernel kIntegerPortable{
