@@ -303,6 +303,11 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
     check.check({.m = 400, .n = 125, .k = 3});
     check.check({.m = 125, .n = 400, .k = 3, .values = kAwkward[1], .sparse_second = true});
     if (bits == 7) check.check({.m = 400, .n = 70, .k = 35});
+    // Few filters over an image's positions, and a single sample, each have a kernel.
+    for (const Values& values : {kOrdinary, kAwkward[1], kAwkward[3]}) {
+      check.check({.m = 405, .n = 13, .k = 23, .values = values, .layouts = {Layout::columns}});
+      check.check({.m = 1, .n = 90, .k = 70, .values = values});
+    }
   }
   for (const int bits : {2, 7, kMaxTableBits}) {
     check.use_table_of<rules::TruncCircuit>("trunc", bits, false);

@@ -1,4 +1,4 @@
-// The integer look-up for AVX2, which has no quick way to look up 256 entries. As in mantissa.cpp,
+// The integer look-up for AVX2, which has no quick way to look up 256 entries. As in expanding.hpp,
 // the look-ups are done while packing: each row of the panel is expanded to its products with every
 // term there could be. That is a transposition of table rows. It and the additions that follow are
 // bound by the L2 cache, so entries have 16 bits where they fit.
