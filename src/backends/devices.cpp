@@ -20,7 +20,8 @@ const cpu::InstructionSet* instruction_set_named(const std::string& name) {
 Device cpu_device(const std::string& name, const char* needs) {
   const cpu::InstructionSet* set = instruction_set_named(name);
   if (set == nullptr) return {name, false, fmt::format("this processor lacks {}", needs)};
-  const bool lacks_vbmi = set->vector_bits == 512 && set->byte_planes == nullptr;
+  const bool lacks_vbmi =
+      set->vector_bits == 512 && set->integers->look_up->form != cpu::TableForm::byte_planes;
   return {name, true,
           fmt::format("the {} kernel{}", set->kernels[0].name,
                       lacks_vbmi ? "; the faster ones need VBMI, which this processor lacks" : "")};

@@ -46,6 +46,7 @@ struct Case {
   // Which operand is mostly zeros. Kernels skip one operand's zeros, so this steers their roles.
   bool sparse_second = false;
   bool constant_second = false;
+  bool is_dense = false;  // neither operand is mostly zeros
   Operands operands{};
 };
 
@@ -65,7 +66,7 @@ struct Matrix {
     buffer.assign(matrix_count(view) * matrix_size + 2 * kMargin, filler);
   }
 
-  void randomize(uint64_t seed, std::array<int, 2> exponents, int zeros_in_8, bool with_specials) {
+  void randomize(uint64_t seed, std::array<int, 2> exponents, int zeros_in_32, bool with_specials) {
     constexpr uint32_t kSpecials[] = {0x7F800000, 0xFF800000, 0x7FC00000, 0x7F800001, 0x7F7FFFFF};
     View here = view;
     here.data = buffer.data() + kMargin;
@@ -74,7 +75,7 @@ struct Matrix {
       const rules::PhiloxBlock draw = rules::RandomStream{seed, 0}.block(i);
       const uint32_t exponent = exponents[0] + draw.w1 % (exponents[1] - exponents[0] + 1);
       uint32_t bits = draw.w0 & ~rules::kExponentBits;  // a subnormal, which counts as zero
-      if (static_cast<int>(draw.w2 % 8) >= zeros_in_8)
+      if (static_cast<int>(draw.w2 % 32) >= zeros_in_32)
         bits |= exponent << 23;
       else if (draw.w3 % 2 == 0)
         bits &= rules::kSignBit;
@@ -137,13 +138,12 @@ class ProductCheck {
     Matrix out(shape(c.m, c.n), c.layouts[2], -7.25F);
     out.view.type = product_.sum_type();
     const bool is_integer = out.view.type == DType::int32;
-    a.randomize(2 * results_.size(), c.values.first, c.sparse_second ? 1 : 5,
-                c.values.with_specials);
-    b.randomize(2 * results_.size() + 1, c.values.second, c.sparse_second ? 5 : 1,
-                c.values.with_specials);
+    const int first_zeros = c.is_dense ? 1 : c.sparse_second ? 4 : 20;
+    const int second_zeros = c.is_dense ? 1 : 24 - first_zeros;
+    a.randomize(2 * results_.size(), c.values.first, first_zeros, c.values.with_specials);
+    b.randomize(2 * results_.size() + 1, c.values.second, second_zeros, c.values.with_specials);
     Matrix spare = a;
-    if (c.constant_second)
-      spare.randomize(~results_.size(), kOrdinary.first, c.sparse_second ? 1 : 5, false);
+    if (c.constant_second) spare.randomize(~results_.size(), kOrdinary.first, first_zeros, false);
     if (is_integer)
       for (Matrix* operand : {&a, &b, &spare})
         for (float& value : operand->buffer) {
@@ -302,11 +302,13 @@ std::vector<CaseResult> compare_products_with_reference(Backend& backend) {
     // Large enough to repay a kernel that looks up while packing.
     check.check({.m = 400, .n = 125, .k = 3});
     check.check({.m = 125, .n = 400, .k = 3, .values = kAwkward[1], .sparse_second = true});
-    if (bits == 7) check.check({.m = 400, .n = 70, .k = 35});
-    // Few filters over an image's positions, and a single sample, each have a kernel.
+    // Few filters, a single sample, many rows and dense operands each have a kernel.
     for (const Values& values : {kOrdinary, kAwkward[1], kAwkward[3]}) {
       check.check({.m = 405, .n = 13, .k = 23, .values = values, .layouts = {Layout::columns}});
       check.check({.m = 1, .n = 90, .k = 70, .values = values});
+      if (bits < 7) continue;
+      check.check({.m = 600, .n = 61, .k = 17, .values = values, .batch = 3});
+      check.check({.m = 130, .n = 250, .k = 27, .values = values, .is_dense = true});
     }
   }
   for (const int bits : {2, 7, kMaxTableBits}) {

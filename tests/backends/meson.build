@@ -10,6 +10,8 @@ test_parts += static_library('sixteen_lane_units', unit_kernels,
 if host_machine.cpu_family() == 'x86_64'
   renamed = ['-DkAvx512=kAvx512OnStandIn', '-DkAvx512Bw=kAvx512BwOnStandIn',
              '-DkAvx512Bf16=kAvx512Bf16OnStandIn', '-DkIntegerAvx512=kIntegerAvx512OnStandIn',
+             '-DkIntegersAvx512=kIntegersAvx512OnStandIn',
+             '-DkFactorsAvx512=kFactorsAvx512OnStandIn',
              '-DkNetlistAvx512=kNetlistAvx512OnStandIn',
              '-Ddot_product_rounds_in_turn=stand_in_rounds_in_turn']
   foreach name, kernel : avx512_kernels

@@ -50,7 +50,8 @@ std::vector<const InstructionSet*> usable_instruction_sets() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  const bool vbmi = avx512 && __builtin_cpu_supports("avx512vbmi");
+  const bool vbmi =
+      avx512 && __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni");
   if (vbmi) sets.push_back(&kAvx512);
   // Intel's BF16 dot product is four micro-operations, and replaces only two.
   if (vbmi && __builtin_cpu_supports("avx512bf16") && dot_product_rounds_in_turn())

@@ -44,6 +44,8 @@ if host_machine.cpu_family() == 'x86_64'
                     ['-DAPPROXNN_BF16']],
     'netlist_avx512': [files('kernels/netlist.cpp'), avx512_flags, ['-DAPPROXNN_NETLIST_AVX512']],
     'integer_avx512': [files('kernels/avx512/integer_vbmi.cpp'), vbmi_flags, []],
+    'codes_avx512': [files('kernels/avx512/codes_vbmi.cpp'), vbmi_flags, []],
+    'factors_avx512': [files('kernels/avx512/factors_vnni.cpp'), vbmi_flags + ['-mavx512vnni'], []],
   }
   foreach name, kernel : avx512_kernels + {
     'avx2': [files('kernels/avx2/mantissa.cpp'), avx2_flags, []],

@@ -55,7 +55,7 @@ class FactoredCircuit final : public PreparedCircuit {
                           DType::int32);
     // The terms of one scale lie side by side, and are one GEMM.
     int64_t done = 0;
-    for (const auto [scale, count] : terms_of_scale_) {
+    for (const auto& [scale, count] : terms_of_scale_) {
       blas_->multiply_bytes(sliced(a.bytes.view(), 2, done * depth, count * depth),
                             sliced(b.bytes.view(), 2, done * depth, count * depth),
                             products.view());

@@ -65,6 +65,13 @@ inline uint32_t by_truth(uint32_t a, uint32_t b, uint32_t c, int truth) {
   return result;
 }
 
+template <class A, class B>
+uint32_t dot(const Lanes<A>& a, const Lanes<B>& b, int first, int count) {
+  uint32_t sum = 0;
+  for (int i = first; i < first + count; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
 // Lane i of the result is RESULT.
 #define LANEWISE(T, NAME, RESULT, ...)                              \
   [[gnu::noinline]] inline __m512i _mm512_##NAME(__VA_ARGS__) {     \
@@ -93,6 +100,15 @@ LANEWISE(uint32_t, srlv_epi32, counts[i] < 32 ? a[i] >> counts[i] : 0, Words32 a
 LANEWISE(uint32_t, permutex2var_epi32, either(a, at[i], b), Words32 a, Words32 at, Words32 b)
 LANEWISE(uint32_t, ternarylogic_epi32, by_truth(a[i], b[i], c[i], truth), Words32 a, Words32 b,
          Words32 c, int truth)
+LANEWISE(uint32_t, dpbusd_epi32, sums[i] + dot(a, b, 4 * i, 4), Words32 sums, Bytes8 a,
+         const Lanes<int8_t>& b)
+LANEWISE(uint32_t, dpwssd_epi32, sums[i] + dot(a, b, 2 * i, 2), Words32 sums,
+         const Lanes<int16_t>& a, const Lanes<int16_t>& b)
+LANEWISE(uint32_t, shuffle_i32x4, (i < 8 ? a : b)[(parts >> i / 4 * 2 & 3) * 4 + i % 4], Words32 a,
+         Words32 b, int parts)
+LANEWISE(uint16_t, maddubs_epi16, std::clamp<int32_t>(dot(a, b, 2 * i, 2), -32768, 32767), Bytes8 a,
+         const Lanes<int8_t>& b)
+LANEWISE(uint16_t, mulhi_epu16, uint32_t{a[i]} * b[i] >> 16, Words16 a, Words16 b)
 LANEWISE(uint16_t, sub_epi16, a[i] - b[i], Words16 a, Words16 b)
 LANEWISE(uint16_t, subs_epu16, std::max(a[i] - b[i], 0), Words16 a, Words16 b)
 LANEWISE(uint16_t, maskz_add_epi16, has(k, i) ? a[i] + b[i] : 0, uint32_t k, Words16 a, Words16 b)
@@ -104,10 +120,12 @@ LANEWISE(uint16_t, mask_blend_epi16, has(k, i) ? b[i] : a[i], uint32_t k, Words1
 LANEWISE(uint16_t, permutex2var_epi16, either(a, at[i], b), Words16 a, Words16 at, Words16 b)
 LANEWISE(uint8_t, mask_blend_epi8, has(k, i) ? b[i] : a[i], __mmask64 k, Bytes8 a, Bytes8 b)
 LANEWISE(uint8_t, permutex2var_epi8, either(a, at[i], b), Bytes8 a, Bytes8 at, Bytes8 b)
-LANEWISE(uint8_t, mask2_permutex2var_epi8, has(k, i) ? either(a, at[i], b) : at[i], Bytes8 a,
-         Bytes8 at, __mmask64 k, Bytes8 b)
-// These four work within each 128 bits.
+LANEWISE(uint8_t, maskz_permutex2var_epi8, has(k, i) ? either(a, at[i], b) : 0, __mmask64 k,
+         Bytes8 a, Bytes8 at, Bytes8 b)
+// These work within each 128 bits.
 LANEWISE(uint8_t, shuffle_epi8, at[i] < 128 ? a[i / 16 * 16 + at[i] % 16] : 0, Bytes8 a, Bytes8 at)
+LANEWISE(uint32_t, unpacklo_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2], Words32 a, Words32 b)
+LANEWISE(uint32_t, unpackhi_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2 + 2], Words32 a, Words32 b)
 LANEWISE(uint16_t, unpacklo_epi16, (i % 2 == 0 ? a : b)[i / 8 * 8 + i % 8 / 2], Words16 a,
          Words16 b)
 LANEWISE(uint16_t, unpackhi_epi16, (i % 2 == 0 ? a : b)[i / 8 * 8 + i % 8 / 2 + 4], Words16 a,
@@ -135,6 +153,15 @@ inline __m512i _mm512_cvtepu8_epi32(__m128i a) {
   return each<uint32_t>([&](int i) { return a[i / 8] >> i % 8 * 8 & 255; });
 }
 
+inline __m512i _mm512_loadu_si512(const void* from) {
+  __m512i a;
+  std::memcpy(&a, from, 64);
+  return a;
+}
+inline void _mm512_mask_storeu_epi32(void* to, __mmask16 k, Words32 a) {
+  for (int i = 0; i < 16; ++i)
+    if (has(k, i)) std::memcpy(static_cast<char*>(to) + 4 * i, &a.values[i], 4);
+}
 inline void _mm512_storeu_si512(void* to, __m512i a) { std::memcpy(to, &a, 64); }
 inline uint32_t _mm512_reduce_min_epu32(Words32 a) { return std::ranges::min(a.values); }
 inline uint32_t _mm512_reduce_max_epu32(Words32 a) { return std::ranges::max(a.values); }

@@ -14,11 +14,10 @@ PackedCodes::PackedCodes(const View& lines, int bits, Workspace& workspace) {
   memory_ = workspace.backend.allocate(matrices * matrix_bytes + codes_.to_signs);
   codes_.bytes = static_cast<uint8_t*>(memory_.get());
 
-  auto pack = pack_codes_portable;
-#ifdef __x86_64__
-  if (workspace.instructions.vector_bits >= 256 && (lines.stride(-1) == 1 || lines.stride(-2) == 1))
-    pack = pack_codes_avx2;
-#endif
+  const IntegerKernels* kernels = workspace.instructions.integers;
+  const auto pack = kernels != nullptr && (lines.stride(-1) == 1 || lines.stride(-2) == 1)
+                        ? kernels->pack_codes
+                        : pack_codes_portable;
   constexpr int64_t kLines = 1024, kDepth = 256, kElementsPerTask = 1 << 16, kMostTasks = 64;
   const int64_t down = divide_up(count, kLines), along = divide_up(depth, kDepth);
   const int64_t blocks = matrices * down * along;

@@ -16,6 +16,7 @@ ByteMap byte_map_of(const Value& value) {
   ByteMap map{};
   std::vector<std::array<uint8_t, 16>> groups;
   for (int high = 0; high < 16; ++high) {
+    for (int code = 16 * high; code < 16 * high + 16; ++code) map.values[code] = value(code);
     map.base[high] = value(16 * high);
     std::array<uint8_t, 16> row{};
     for (int low = 0; low < 16; ++low) row[low] = value(16 * high + low) - map.base[high];
@@ -57,23 +58,12 @@ CodeRange zeros_of(const Factor& factor, int bits) {
   return zeros;
 }
 
-double mapping_cost(const FactorBytes& factor) {
-  double cost = 0;
-  for (int i = 0; i < factor.count; ++i) {
-    for (const ByteMap& map : factor.bytes[i].maps)
-      cost += map.groups <= 1 ? 0.07 * map.groups : 0.08 + 0.028 * map.groups;
-    cost += factor.bytes[i].alone != 0 ? 0.03 : 0;
-  }
-  return cost;
-}
-
 struct PreparedTerm : KernelTerm {
   uint32_t constant = 0;
   // Where either operand stays within its range here, the term adds nothing.
   CodeRange idle_terms{1, -1}, idle_panel{1, -1};
 
-  // The library multiplies bytes whatever their size.
-  PreparedTerm(const FactorTerm& term, int bits, bool swapped, bool for_library) : KernelTerm{} {
+  PreparedTerm(const FactorTerm& term, int bits, bool swapped, bool saturates) : KernelTerm{} {
     const Factor& u = term.factors[swapped ? 1 : 0];
     Factor v = term.factors[swapped ? 0 : 1];
     if (v.alone == 0) idle_terms = zeros_of(u, bits);
@@ -84,9 +74,9 @@ struct PreparedTerm : KernelTerm {
     scale = term.scale;
     if (u.fits_a_byte() && v.fits_a_byte()) {
       const int largest = (u_most - lowest) * std::max<int>(-v_least, v_most);
-      run = scale == 0 ? kLongestRun : INT16_MAX / std::max(2 * largest, 1);
+      run = scale == 0 || !saturates ? kLongestRun : INT16_MAX / std::max(2 * largest, 1);
     }
-    const bool is_unsigned = run > 0 || for_library;
+    const bool is_unsigned = run > 0;
     const int lowered = is_unsigned ? lowest : 0;
     v.alone += scale * lowered;
     constant = u.alone * lowered;
@@ -103,9 +93,6 @@ struct PreparedTerm : KernelTerm {
   }
 };
 
-constexpr TileLimits kOwnTile{kMostFactorRows,    256, kMostFactorQuads / 2, 1, kStrip,
-                              kFactorScratchBytes};
-
 constexpr ptrdiff_t kLibraryDepth = kMostFactorQuads * kQuad;
 static_assert(kLibraryDepth <= ByteGemm::kMostDepth);
 
@@ -117,35 +104,35 @@ constexpr TileLimits library_tile(int rows, int columns) {
 
 class Factored final : public IntegerMethod {
  public:
-  // Without a `library`, the AVX2 kernel multiplies.
-  Factored(const TableFactors& factors, int bits, bool swapped, const ByteGemm* library,
-           const TileLimits& tile)
-      : IntegerMethod(library != nullptr ? "oneDNN factored integer" : "avx2 factored integer",
-                      tile),
+  // A `library` needs factors in bytes, and leaves the kernel only the terms of scale 0.
+  Factored(const TableFactors& factors, int bits, bool swapped, const FactorKernel& kernel,
+           const ByteGemm* library, const TileLimits& tile)
+      : IntegerMethod(library != nullptr ? "oneDNN factored integer" : kernel.name, tile),
+        kernel_(kernel),
         library_(library),
         constant_(factors.constant) {
     for (const FactorTerm& term : factors.terms)
-      terms_.emplace_back(term, bits, swapped, library_ != nullptr);
+      terms_.emplace_back(term, bits, swapped,
+                          library != nullptr ? library->saturates : kernel.saturates);
   }
 
-  bool may_saturate() const {
-    return std::ranges::any_of(terms_, [](const PreparedTerm& term) { return term.run == 0; });
+  bool has_only_bytes() const {
+    return std::ranges::all_of(terms_, [](const PreparedTerm& term) { return term.run > 0; });
   }
 
   TileCosts costs(const Codes& terms, const Codes& panel, int64_t /*rows*/) const override {
     TileCosts sum;
     for (const PreparedTerm& term : terms_) {
       if (term.is_idle(terms, panel)) continue;
-      const bool by_library = library_ != nullptr && term.scale != 0;
-      const double rearranging = by_library ? 0.15 : term.run == 0 ? 0.07 : 0;
-      sum.per_row += mapping_cost(term.of_terms) + rearranging;
-      sum.per_column += mapping_cost(term.of_panel) + rearranging;
-      sum.per_call += by_library ? library_->call_cost : 150;
-      if (term.scale == 0) continue;
-      sum.per_output += 0.4;
-      sum.per_product += by_library     ? library_->product_cost
-                         : term.run < 2 ? 0.034
-                                        : 0.017 + 0.018 / std::min(term.run, kLongestRun);
+      TileCosts own = kernel_.costs(term);
+      if (term.scale == 0)
+        own.per_product = own.per_output = 0;
+      else if (library_ != nullptr)
+        own = {own.per_row + kTransposingCost, own.per_column + kTransposingCost,
+               library_->product_cost, 0.4, library_->call_cost};
+      sum = {sum.per_row + own.per_row, sum.per_column + own.per_column,
+             sum.per_product + own.per_product, sum.per_output + own.per_output,
+             sum.per_call + own.per_call};
     }
     return sum;
   }
@@ -155,14 +142,18 @@ class Factored final : public IntegerMethod {
     for (const PreparedTerm& term : terms_) {
       if (term.is_idle(product.terms, product.panel)) continue;
       constant += term.constant;
-      library_&& term.scale != 0 ? accumulate_by_library(product, term)
-                                 : accumulate_term_avx2(product, term);
+      if (library_ != nullptr && term.scale != 0)
+        accumulate_by_library(product, term);
+      else
+        kernel_.accumulate(product, term);
     }
     for (int row = 0; row < product.rows; ++row)
       product.row_sums[row] += constant * product.quads * kQuad;
   }
 
  private:
+  static constexpr double kTransposingCost = 0.15;
+
   // In whole strips, since the library compiles code for each shape.
   void accumulate_by_library(const IntegerProduct& product, const KernelTerm& term) const {
     auto* terms = reinterpret_cast<uint8_t*>(product.scratch);
@@ -178,6 +169,7 @@ class Factored final : public IntegerMethod {
     add_scaled_avx2(product, term.scale, products);
   }
 
+  const FactorKernel& kernel_;
   const ByteGemm* library_;
   uint32_t constant_;
   std::vector<PreparedTerm> terms_;
@@ -187,23 +179,29 @@ class Factored final : public IntegerMethod {
 
 void add_factored(const CircuitView& table, const InstructionSet& instructions,
                   IntegerMethods& methods) {
-  if (instructions.vector_bits < 256) return;
+  if (instructions.integers == nullptr) return;
   const std::optional<TableFactors> factors = factor_table(table);
   if (!factors) return;
   const TableFactors bytes = factors->in_bytes();
   const ByteGemm* library = instructions.byte_gemm != nullptr
                                 ? instructions.byte_gemm
                                 : exact_byte_gemm(instructions.vector_bits);
+  const FactorKernel& kernel = *instructions.integers->factors;
+  const TileLimits own_tile{kMostFactorRows,    256, kernel.most_quads, 1, kStrip,
+                            kFactorScratchBytes};
   for (const bool swapped : {false, true}) {
     auto& list = methods[swapped ? 1 : 0];
-    list.push_back(std::make_shared<Factored>(*factors, table.bits, swapped, nullptr, kOwnTile));
+    list.push_back(
+        std::make_shared<Factored>(*factors, table.bits, swapped, kernel, nullptr, own_tile));
     if (bytes.terms.size() > factors->terms.size())
-      list.push_back(std::make_shared<Factored>(bytes, table.bits, swapped, nullptr, kOwnTile));
+      list.push_back(
+          std::make_shared<Factored>(bytes, table.bits, swapped, kernel, nullptr, own_tile));
     if (library == nullptr) continue;
     // With few rows, such as a convolution's filters, only a wide tile repays a call.
     for (const TileLimits& tile : {library_tile(kMostFactorRows, 256), library_tile(64, 1024)}) {
-      auto method = std::make_shared<Factored>(bytes, table.bits, swapped, library, tile);
-      if (!library->saturates || !method->may_saturate()) list.push_back(std::move(method));
+      auto method =
+          std::make_shared<Factored>(bytes, table.bits, swapped, kFactorsAvx2, library, tile);
+      if (method->has_only_bytes()) list.push_back(std::move(method));
     }
   }
 }

@@ -47,14 +47,16 @@ class LookUp final : public IntegerMethod {
     return table_.at(term % 256, other % 256) ^ ((term < 256) == (other < 256) ? 0 : 0xFFFF);
   }
 
-  TileCosts costs(const Codes& terms, const Codes& /*panel*/, int64_t rows) const override {
+  TileCosts costs(const Codes& terms, const Codes& panel, int64_t rows) const override {
     const int skipped = code_to_skip(terms, rows);
     const double share = skipped == kSkipsNone ? 1 : 1 - terms.commonest_share;
     const bool subtracts = skipped != kSkipsNone && !row_is_zero_[skipped];
     const int codes = (terms.range.most - terms.range.least + 8) * side() / 256;
+    const bool reads_half = kernel_.form == TableForm::byte_planes && panel.range.least >= 0;
     return {.per_row = kernel_.term_cost * share,
             .per_column = kernel_.panel_cost + kernel_.code_cost * codes + (subtracts ? 1 : 0),
-            .per_product = kernel_.product_cost * share * (table_.bits > 8 ? 1.3 : 1),
+            .per_product =
+                kernel_.product_cost * share * (table_.bits > 8 ? 1.3 : 1) * (reads_half ? 0.7 : 1),
             .per_call = 50};
   }
 
@@ -201,8 +203,9 @@ bool is_sign_magnitude(const CodeTable& table) {
   return true;
 }
 
-[[maybe_unused]] std::shared_ptr<const IntegerMethod> signed_look_up(
-    const LookUpKernel& kernel, const CodeTable& table, const InstructionSet& instructions) {
+std::shared_ptr<const IntegerMethod> signed_look_up(const LookUpKernel& kernel,
+                                                    const CodeTable& table,
+                                                    const InstructionSet& instructions) {
   const auto look_up = std::make_shared<LookUp>(kernel, table);
   std::vector<int32_t> rest(512 * 512);
   for (int term = 0; term < 512; ++term)
@@ -216,27 +219,25 @@ bool is_sign_magnitude(const CodeTable& table) {
 
 }  // namespace
 
-void add_look_ups(const CircuitView& view, [[maybe_unused]] const InstructionSet& instructions,
+void add_look_ups(const CircuitView& view, const InstructionSet& instructions,
                   IntegerMethods& methods) {
   const auto entries = std::make_shared<const std::vector<int32_t>>(
       view.entries, view.entries + (1 << 2 * view.bits));
   for (const bool swapped : {false, true})
     methods[swapped ? 1 : 0].push_back(
         std::make_shared<LookUp>(kIntegerPortable, CodeTable{entries, view.bits, swapped}));
-#ifdef __x86_64__
-  if (instructions.vector_bits < 256) return;
+  if (instructions.integers == nullptr) return;
   const auto [least, most] = std::ranges::minmax(*entries);
   const bool is_narrow = view.bits <= 8 && int64_t{most} - least <= UINT16_MAX;
   const bool has_signs = is_sign_magnitude({entries, view.bits, false});
-  const LookUpKernel& narrow =
-      instructions.byte_planes != nullptr ? *instructions.byte_planes : kIntegerAvx2;
+  const LookUpKernel &narrow = *instructions.integers->look_up,
+                     &wide = *instructions.integers->wide_look_up;
   for (const bool swapped : {false, true}) {
     const CodeTable table{entries, view.bits, swapped};
     methods[swapped ? 1 : 0].push_back(
         has_signs ? signed_look_up(narrow, table, instructions)
-                  : std::make_shared<LookUp>(is_narrow ? narrow : kWideIntegerAvx2, table));
+                  : std::make_shared<LookUp>(is_narrow ? narrow : wide, table));
   }
-#endif
 }
 
 }  // namespace approxnn::cpu

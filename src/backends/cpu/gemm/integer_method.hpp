@@ -10,12 +10,6 @@
 
 namespace approxnn::cpu {
 
-// Rough cycles for a tile.
-struct TileCosts {
-  double per_row = 0, per_column = 0, per_product = 0;  // for each step of depth
-  double per_output = 0, per_call = 0;                  // for each call
-};
-
 struct TileLimits {
   int most_rows, most_columns, most_quads;  // the last is for one call
   int row_unit, column_unit;                // fewer lines take as long

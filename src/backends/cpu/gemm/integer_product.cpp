@@ -58,34 +58,21 @@ Plan improved(Plan best, const IntegerMethod& method, bool swapped, const Codes&
   return best;
 }
 
-void store_sums(const IntegerProduct& product, const View& out) {
-  const int64_t down = out.strides[0], across = out.strides[1];
-  constexpr int kRowsAtOnce = 16;  // so that lines of the output are filled while in the cache
-  for (int top = 0; top < product.rows; top += kRowsAtOnce)
-    for (int left = 0; left < product.columns; left += kStrip) {
-      const int rows = std::min(kRowsAtOnce, product.rows - top);
-      const int columns = std::min(kStrip, product.columns - left);
-      const uint32_t* sums = product.sums + left / kStrip * product.strip_sums + top * kStrip;
-      const uint32_t *row_sums = product.row_sums + top, *column_sums = product.column_sums + left;
-      uint32_t* corner = out.as<uint32_t>() + top * down + left * across;
-      if (across == 1 && columns == kStrip)
-        for (int i = 0; i < rows; ++i) {
-          const uint32_t row_sum = row_sums[i];
-#pragma omp simd
-          for (int j = 0; j < kStrip; ++j)
-            corner[i * down + j] = sums[i * kStrip + j] + row_sum + column_sums[j];
-        }
-      else
-        for (int j = 0; j < columns; ++j)
-#pragma omp simd
-          for (int i = 0; i < rows; ++i)
-            corner[i * down + j * across] = sums[i * kStrip + j] + row_sums[i] + column_sums[j];
-    }
+void store_sums(const IntegerProduct& product, const View& out, const IntegerKernels* kernels) {
+  const SumsOut to{out.as<uint32_t>(), out.strides[0], out.strides[1]};
+  if (kernels != nullptr && (to.row_stride == 1 || to.column_stride == 1))
+    return kernels->store_sums(product, to);
+  for (int i = 0; i < product.rows; ++i)
+    for (int j = 0; j < product.columns; ++j)
+      to.data[i * to.row_stride + j * to.column_stride] =
+          product.sums[j / kStrip * product.strip_sums + i * kStrip + j % kStrip] +
+          product.row_sums[i] + product.column_sums[j];
 }
 
 // Every sum starts from `start`.
 void compute_tile(const IntegerMethod& method, const Codes& terms, const Codes& panel, int quads,
-                  uint32_t start, const View& out, Scratch& scratch) {
+                  uint32_t start, const View& out, const IntegerKernels* kernels,
+                  Scratch& scratch) {
   const int rows = static_cast<int>(out.shape[0]), columns = static_cast<int>(out.shape[1]);
   const int64_t height = rounded_up(rows, kStrip), width = rounded_up(columns, column_cut(method));
   const int64_t strip_sums = (rows | 1) * kStrip, count = width / kStrip * strip_sums;
@@ -98,7 +85,7 @@ void compute_tile(const IntegerMethod& method, const Codes& terms, const Codes& 
       terms, panel, rows, columns, quads, sums, strip_sums, sums + count, sums + count + height,
       memory};
   accumulate_in_steps(method, product);
-  store_sums(product, out);
+  store_sums(product, out, kernels);
 }
 
 // The codes of a second operand that never changes, or of its parts.
@@ -195,7 +182,8 @@ void IntegerCircuit::multiply(const View& first, const View& second, const View&
       const View part = sliced(sliced(matrix_at(sums, matrix), 0, rows.first, rows.count), 1,
                                columns.first, columns.count);
       compute_tile(*plan.method, terms.from(matrix, rows.first), panel.from(matrix, columns.first),
-                   quads, less_padding, part, workspace_.scratch[thread]);
+                   quads, less_padding, part, workspace_.instructions.integers,
+                   workspace_.scratch[thread]);
     }
   });
 }

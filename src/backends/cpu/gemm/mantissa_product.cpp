@@ -219,7 +219,7 @@ void MantissaCircuit::multiply(const View& first, const View& second, const View
   // An operand that is used only once is best packed a block at a time, within the L1 cache.
   const bool keeps = cache_ && has_run_.exchange(true);
   const Tiling tiling = choose_tiling(circuit_->routes(), matrix_at(first, 0), matrix_at(second, 0),
-                                      matrix_at(out, 0), matrix_count(out), threads.size());
+                                      matrix_at(out, 0), matrix_count(out), threads.size(), keeps);
   const View terms = tiling.swapped ? transposed(second) : first;
   const View panel = tiling.swapped ? transposed(first) : second;
   const View sums = tiling.swapped ? transposed(out) : out;

@@ -17,6 +17,8 @@ struct PackedBlock {
 
 class PackCache {
  public:
+  static constexpr size_t kMostBytesPerElement = 12;
+
   // One tile's part of the operand. The first thread to need it packs it.
   struct Entry {
     std::once_flag is_packed;
@@ -38,7 +40,6 @@ class PackCache {
   }
 
  private:
-  static constexpr size_t kMostBytesPerElement = 12;
   using Key = std::tuple<const void*, int64_t, int64_t, const Kernel*, bool>;
 
   std::mutex mutex_;

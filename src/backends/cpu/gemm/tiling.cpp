@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "backends/cpu/gemm/pack_cache.hpp"
+
 namespace approxnn::cpu {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr int64_t kMostRows = 1024, kMostColumns = 1280;
 // Rough cycles: to pack one term, to transpose one element, for a term's loop overhead in each
 // panel, and to hand a tile to another thread.
 constexpr double kTermCost = 0.7, kTransposeCost = 0.5, kTermOverhead = 2, kHandOverCost = 8000;
-constexpr double kUnskippedTermCost = 0.3;
+constexpr double kUnskippedTermCost = 0.3, kKeptByteCost = 0.03;
 
 // The shares of the terms that are not zero, as single elements and as pairs.
 struct Nonzeros {
@@ -45,7 +47,7 @@ Span part_of(int64_t extent, int64_t unit, int64_t parts, int64_t index) {
 }
 
 Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const View& second,
-                     const View& out, int64_t batch, int threads) {
+                     const View& out, int64_t batch, int threads, bool keeps_second) {
   const auto depth = static_cast<double>(first.shape[1]);
   Tiling best{};
   double least = std::numeric_limits<double>::infinity();
@@ -62,15 +64,20 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
       const auto rows = static_cast<double>(divide_up(all_rows, row_parts));
       const auto columns = static_cast<double>(units * kernel.unit);
       const double products = columns * kernel.product_cost;
+      const bool skips = kernel.pack_all == nullptr;
+      double term_cost = skips ? kTermCost + transposing(terms)
+                               : kUnskippedTermCost + transposing(transposed(terms));
+      double panel_cost = route.panel_cost + transposing(panel);
+      if (keeps_second && swapped) term_cost = kKeptByteCost * (sizeof(float) + sizeof(uint32_t));
+      const size_t bytes = kernel.panel_bytes / (kernel.depth * kernel.unit * kernel.units);
+      if (keeps_second && !swapped && bytes <= PackCache::kMostBytesPerElement)
+        panel_cost = kKeptByteCost * bytes;
       const double per_term =
-          kernel.pack_all != nullptr
-              ? kUnskippedTermCost + transposing(transposed(terms)) + products
-              : kTermCost + transposing(terms) +
-                    (kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly) *
-                        (products + kTermOverhead * divide_up(units, kernel.units));
-      const double per_tile = depth * rows * per_term +
-                              depth * columns * (route.panel_cost + transposing(panel)) +
-                              rows * columns * output_cost;
+          term_cost + (skips ? (kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly) *
+                                   (products + kTermOverhead * divide_up(units, kernel.units))
+                             : products);
+      const double per_tile =
+          depth * (rows * per_term + columns * panel_cost) + rows * columns * output_cost;
       const int64_t tiles = batch * row_parts * column_parts;
       const double alone = per_tile * tiles;
       const double shared = per_tile * divide_up(tiles, threads) + kHandOverCost;

@@ -24,6 +24,6 @@ struct Tiling {
 
 // `first` and `second` are one of `batch` pairs of matrices, none of them empty.
 Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const View& second,
-                     const View& out, int64_t batch, int threads);
+                     const View& out, int64_t batch, int threads, bool keeps_second);
 
 }  // namespace approxnn::cpu

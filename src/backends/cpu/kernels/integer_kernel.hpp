@@ -38,8 +38,6 @@ struct OperandLines {
 };
 
 CodeRange pack_codes_portable(const OperandLines& from, int bits, const Codes& to);
-// Needs one of the strides to be 1.
-CodeRange pack_codes_avx2(const OperandLines& from, int bits, const Codes& to);
 
 // Adds terms x panel to a tile of sums, modulo 2^32. What holds for a whole row or column can be
 // added to its own sum instead. Padded lines get sums too, which nobody reads.
@@ -50,6 +48,12 @@ struct IntegerProduct {
   int64_t strip_sums;  // from one strip's sums to the next's
   uint32_t *row_sums, *column_sums;
   std::byte* scratch;
+};
+
+// Rough cycles for a tile.
+struct TileCosts {
+  double per_row = 0, per_column = 0, per_product = 0;  // for each step of depth
+  double per_output = 0, per_call = 0;                  // for each call
 };
 
 // A look-up kernel's form of a table, which has 256 or 512 entries a side: [term][panel element]
@@ -79,5 +83,24 @@ struct LookUpKernel {
 };
 
 extern const LookUpKernel kIntegerPortable, kIntegerAvx2, kWideIntegerAvx2, kIntegerAvx512;
+
+struct FactorKernel;  // factor_kernel.hpp
+
+// Where a tile's sums go.
+struct SumsOut {
+  uint32_t* data;
+  int64_t row_stride, column_stride;
+};
+
+// What replaces the portable code. The functions need one of the two strides to be 1.
+struct IntegerKernels {
+  CodeRange (*pack_codes)(const OperandLines& from, int bits, const Codes& to);
+  // Each sum with its row's and its column's.
+  void (*store_sums)(const IntegerProduct& product, const SumsOut& out);
+  const LookUpKernel *look_up, *wide_look_up;  // for entries of 16 bits, and of more
+  const FactorKernel* factors;
+};
+
+extern const IntegerKernels kIntegersAvx2, kIntegersAvx512;
 
 }  // namespace approxnn::cpu

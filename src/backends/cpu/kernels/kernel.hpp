@@ -93,8 +93,7 @@ struct InstructionSet {
   void (*finish_sums)(const Block& sums, float* to, int64_t to_stride);
   // The first is for tables of up to 7 bits. Places left over take no circuit: most_bits is 0.
   Kernel kernels[8];
-  // For integer tables of up to 8 bits, with their low and high bytes apart. It needs VBMI.
-  const LookUpKernel* byte_planes = nullptr;
+  const IntegerKernels* integers = nullptr;
   // Tests put this in the place of the library's GEMM for factored tables, which needs VNNI.
   const ByteGemm* byte_gemm = nullptr;
 };

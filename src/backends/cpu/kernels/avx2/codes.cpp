@@ -1,5 +1,7 @@
-// Turns operands into codes, whichever way they lie.
+// Turns operands into codes, and stores sums, whichever way they lie.
 #include "backends/cpu/kernels/avx2/machine.hpp"
+#include "backends/cpu/kernels/factor_kernel.hpp"
+#include "backends/cpu/kernels/store_sums.hpp"
 #include "core/rules/integer.hpp"
 
 namespace approxnn::cpu {
@@ -113,10 +115,13 @@ template <bool HasSigns>
   return packer.range();
 }
 
-}  // namespace
-
-CodeRange pack_codes_avx2(const OperandLines& from, int bits, const Codes& to) {
+CodeRange pack_codes(const OperandLines& from, int bits, const Codes& to) {
   return bits > 8 ? pack_codes<true>(from, bits, to) : pack_codes<false>(from, bits, to);
 }
+
+}  // namespace
+
+constinit const IntegerKernels kIntegersAvx2{pack_codes, store_sums<transpose_avx2>, &kIntegerAvx2,
+                                             &kWideIntegerAvx2, &kFactorsAvx2};
 
 }  // namespace approxnn::cpu

@@ -182,9 +182,7 @@ void multiply_strip(const __m256i* terms, int rows, const __m256i* panel, int st
   }
 }
 
-}  // namespace
-
-void accumulate_term_avx2(const IntegerProduct& product, const KernelTerm& term) {
+void accumulate_term(const IntegerProduct& product, const KernelTerm& term) {
   const int quads = product.quads, steps = term.run == 0 ? 2 * quads : quads;
   auto* spare = reinterpret_cast<__m256i*>(product.scratch);
   __m256i *panel = spare + 4 * quads, *terms = panel + 2 * steps;
@@ -208,6 +206,28 @@ void accumulate_term_avx2(const IntegerProduct& product, const KernelTerm& term)
                reinterpret_cast<Sums*>(product.sums + strip * product.strip_sums));
   }
 }
+
+double mapping_cost(const FactorBytes& factor) {
+  double cost = 0;
+  for (int i = 0; i < factor.count; ++i) {
+    for (const ByteMap& map : factor.bytes[i].maps)
+      cost += map.groups <= 1 ? 0.07 * map.groups : 0.08 + 0.028 * map.groups;
+    cost += factor.bytes[i].alone != 0 ? 0.03 : 0;
+  }
+  return cost;
+}
+
+TileCosts costs_of(const KernelTerm& term) {
+  const double widening = term.run == 0 ? 0.07 : 0;
+  const int run = term.run < kLongestRun ? term.run : kLongestRun;
+  return {mapping_cost(term.of_terms) + widening, mapping_cost(term.of_panel) + widening,
+          run < 2 ? 0.034 : 0.017 + 0.018 / run, 0.4, 150};
+}
+
+}  // namespace
+
+constinit const FactorKernel kFactorsAvx2{"avx2 factored integer", true, kMostFactorQuads / 2,
+                                          costs_of, accumulate_term};
 
 void map_lines_avx2(const Codes& codes, int lines, int quads, const FactorByte& byte, uint8_t* to,
                     uint32_t* line_sums) {

@@ -63,6 +63,7 @@ constinit const InstructionSet kAvx2{
      describe<Blending>(7, sizeof(Blending::Unit), 0.25F, 0.35F),
      TableKernel<Avx2>::describe("avx2 wide"), WideTruncKernel<Avx2>::describe("avx2 wide formula"),
      TruncKernel<Avx2>::describe("avx2 formula", 0.15F),
-     MitchellKernel<Avx2>::describe("avx2 formula", 0.1F)}};
+     MitchellKernel<Avx2>::describe("avx2 formula", 0.1F)},
+    &kIntegersAvx2};
 
 }  // namespace approxnn::cpu

@@ -148,11 +148,12 @@ void accumulate_term(const IntegerProduct& product, const KernelTerm& term) {
       map_strip(term.of_panel, as_words, product.panel, strip, quads,
                 panel + (strip - first) * steps, product.column_sums);
     if (term.scale == 0) continue;
-    (as_words ? multiply_strips<true> : multiply_strips<false>)(
-        {terms, panel, product.rows, steps, term.scale,
-         reinterpret_cast<Sums*>(product.sums + first * product.strip_sums),
-         product.strip_sums / kStrip},
-        strips - first);
+    (as_words ? multiply_strips<true>
+              : multiply_strips<false>)({terms, panel, product.rows, steps, term.scale,
+                                         reinterpret_cast<Sums*>(product.sums +
+                                                                 first * product.strip_sums),
+                                         product.strip_sums / kStrip},
+                                        strips - first);
   }
 }
 
@@ -160,7 +161,7 @@ double mapping_cost(const FactorBytes& factor, bool as_words) {
   return factor.count * (factor.bytes[0].maps[1].groups > 0 ? 0.07 : 0.04) + (as_words ? 0.04 : 0);
 }
 
-TermCosts costs_of(const KernelTerm& term) {
+TileCosts costs_of(const KernelTerm& term) {
   const bool as_words = term.run == 0;
   return {mapping_cost(term.of_terms, as_words), mapping_cost(term.of_panel, as_words),
           as_words ? 0.0165 : 0.0083, 0.1, 150};
@@ -168,7 +169,7 @@ TermCosts costs_of(const KernelTerm& term) {
 
 }  // namespace
 
-constinit const FactorKernel kFactorsAvx512{"avx512 factored integer", false, costs_of,
-                                            accumulate_term};
+constinit const FactorKernel kFactorsAvx512{"avx512 factored integer", false, kMostFactorQuads,
+                                            costs_of, accumulate_term};
 
 }  // namespace approxnn::cpu

@@ -1,5 +1,6 @@
 // The integer product for AVX-512 VBMI. A term's 256 entries lie in eight registers, low bytes and
-// high bytes apart, so four permutations look up 64 products. Six more instructions add them up.
+// high bytes apart, so four permutations and two blends look up 64 products, or two permutations if
+// the panel has only codes below 128. Six more instructions add them up.
 #include <immintrin.h>
 
 #include "backends/cpu/kernels/integer_kernel.hpp"
@@ -15,7 +16,6 @@ constexpr int kUnit = 64, kUnits = 5, kDepth = 256;
 // Byte 4i + j of a unit's operands is column 16j + i, so that sums come out in column order.
 struct Panel {
   __m512i operands[kDepth * kUnits];
-  __mmask64 in_half[kDepth * kUnits][2];  // which half of the table's row each of them is in
   __m512i signs[kDepth * kUnits];
   uint8_t lines[2][kStrip][kDepth];  // the codes and signs of one strip of terms
 };
@@ -50,10 +50,6 @@ void pack_units(const IntegerProduct& product, int64_t plane, int units, __m512i
 void pack_panel(const IntegerProduct& product, int units, Panel& panel) {
   pack_units(product, 0, units, panel.operands);
   if (product.panel.to_signs != 0) pack_units(product, product.panel.to_signs, units, panel.signs);
-  for (int unit = 0; unit < product.quads * kQuad * units; ++unit) {
-    panel.in_half[unit][1] = _mm512_movepi8_mask(panel.operands[unit]);
-    panel.in_half[unit][0] = ~panel.in_half[unit][1];
-  }
 }
 
 // A row's terms as `sign << 24 | the panel's row << 8 | code`. Returns how many there are. Rows are
@@ -95,7 +91,8 @@ struct ByteSums {
   [[gnu::always_inline]] void add(__m512i bytes) {
     const auto words = rules::same_bits_as<Words>(bytes);
     both += words;
-    odd += words >> 8;
+    // A shift would take a pipe that the permutations need.
+    odd += rules::same_bits_as<Words>(_mm512_mulhi_epu16(bytes, splat(0x01000100)));
   }
   // The sums of bytes j, 4 + j, 8 + j and so on.
   [[gnu::always_inline]] __m512i quarter(int j) const {
@@ -104,11 +101,11 @@ struct ByteSums {
   }
 };
 
-template <bool HasSigns, int Units = kUnits>
+template <bool HasSigns, bool HasUpperHalf, int Units = kUnits>
 void accumulate_rows(const IntegerProduct& product, const IntegerTable table) {
   if constexpr (Units > 1)
     if (product.columns <= (Units - 1) * kUnit)
-      return accumulate_rows<HasSigns, Units - 1>(product, table);
+      return accumulate_rows<HasSigns, HasUpperHalf, Units - 1>(product, table);
   auto& panel = *reinterpret_cast<Panel*>(product.scratch);
   pack_panel(product, Units, panel);
   auto* stored = reinterpret_cast<__m512i*>(product.sums);
@@ -124,13 +121,15 @@ void accumulate_rows(const IntegerProduct& product, const IntegerTable table) {
 #pragma GCC unroll 5
       for (int u = 0; u < Units; ++u) {
         const __m512i operands = panel.operands[first + u];
-        const __mmask64 lower = panel.in_half[first + u][0], upper = panel.in_half[first + u][1];
+        // Zen 5 takes longer to load this mask than to compute it.
+        const __mmask64 is_upper = _mm512_movepi8_mask(operands);
 #pragma GCC unroll 2
         for (int byte = 0; byte < 2; ++byte) {
-          // Each permutation replaces the operands of its half, and leaves the others.
           const __m512i* e = entries + 4 * byte;
-          const __m512i half = _mm512_mask2_permutex2var_epi8(e[0], operands, lower, e[1]);
-          const __m512i bytes = _mm512_mask2_permutex2var_epi8(e[2], half, upper, e[3]);
+          __m512i bytes = _mm512_permutex2var_epi8(e[0], operands, e[1]);
+          if constexpr (HasUpperHalf)
+            bytes = _mm512_mask_blend_epi8(is_upper, bytes,
+                                           _mm512_permutex2var_epi8(e[2], operands, e[3]));
           sums[u][byte].add(HasSigns ? bytes ^ sign ^ panel.signs[first + u] : bytes);
         }
       }
@@ -147,8 +146,11 @@ void accumulate_rows(const IntegerProduct& product, const IntegerTable table) {
 }
 
 void accumulate(const IntegerProduct& product, const IntegerTable& table) {
-  if (product.terms.to_signs != 0) return accumulate_rows<true>(product, table);
-  accumulate_rows<false>(product, table);
+  const bool has_upper_half = product.panel.range.least < 0;
+  if (product.terms.to_signs != 0)
+    (has_upper_half ? accumulate_rows<true, true> : accumulate_rows<true, false>)(product, table);
+  else
+    (has_upper_half ? accumulate_rows<false, true> : accumulate_rows<false, false>)(product, table);
 }
 
 }  // namespace
@@ -163,7 +165,7 @@ constinit const LookUpKernel kIntegerAvx512{"avx512 integer",
                                             0.15F,
                                             0,
                                             4,
-                                            0.09F,
+                                            0.065F,
                                             accumulate};
 
 }  // namespace approxnn::cpu

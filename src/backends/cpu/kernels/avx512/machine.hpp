@@ -11,6 +11,10 @@ namespace {
 
 inline __m512i splat(uint32_t word) { return _mm512_set1_epi32(static_cast<int>(word)); }
 
+inline __m512i lane_numbers() {
+  return _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+}
+
 // 32 entries of a wide table's row. A permutation covers 6 bits of an index; each further bit
 // chooses between two halves.
 template <int Bits>
@@ -54,23 +58,77 @@ struct Avx512 : X86Machine {
   }
 };
 
+inline __mmask16 first_lanes(int count) {
+  return static_cast<__mmask16>(count >= 16 ? 0xFFFF : count > 0 ? (1 << count) - 1 : 0);
+}
+
 // Zeros past the first `count`.
 inline __m512i load_first(const float* values, int count) {
-  const auto lanes = static_cast<__mmask16>(count >= 16 ? 0xFFFF
-                                            : count > 0 ? (1 << count) - 1
-                                                        : 0);
-  return _mm512_maskz_loadu_epi32(lanes, values);
+  return count >= 16 ? _mm512_loadu_si512(values)
+                     : _mm512_maskz_loadu_epi32(first_lanes(count), values);
+}
+
+// Takes the vectors as 4 x 4 parts of 128 bits.
+[[gnu::always_inline]] inline void transpose_quarters(__m512i (&v)[4]) {
+  const __m512i a = _mm512_shuffle_i32x4(v[0], v[1], 0x44),
+                b = _mm512_shuffle_i32x4(v[0], v[1], 0xEE);
+  const __m512i c = _mm512_shuffle_i32x4(v[2], v[3], 0x44),
+                d = _mm512_shuffle_i32x4(v[2], v[3], 0xEE);
+  v[0] = _mm512_shuffle_i32x4(a, c, 0x88), v[1] = _mm512_shuffle_i32x4(a, c, 0xDD);
+  v[2] = _mm512_shuffle_i32x4(b, d, 0x88), v[3] = _mm512_shuffle_i32x4(b, d, 0xDD);
+}
+
+[[gnu::always_inline]] inline void transpose_square(__m512i (&v)[16]) {
+  __m512i parts[4][4];  // [column in a quarter][four rows]
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    const __m512i* four = v + 4 * i;
+    const __m512i a = _mm512_unpacklo_epi32(four[0], four[2]),
+                  b = _mm512_unpackhi_epi32(four[0], four[2]);
+    const __m512i c = _mm512_unpacklo_epi32(four[1], four[3]),
+                  d = _mm512_unpackhi_epi32(four[1], four[3]);
+    parts[0][i] = _mm512_unpacklo_epi32(a, c), parts[1][i] = _mm512_unpackhi_epi32(a, c);
+    parts[2][i] = _mm512_unpacklo_epi32(b, d), parts[3][i] = _mm512_unpackhi_epi32(b, d);
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < 4; ++j) {
+    transpose_quarters(parts[j]);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) v[4 * i + j] = parts[j][i];
+  }
+}
+
+[[gnu::flatten]] inline void transpose(const Block& whole, float* to, int64_t to_stride) {
+  const Block block = whole;
+  const auto square = [&](int top, int left, int rows, int columns) {
+    const float* from = block.data + top * block.stride + left;
+    __m512i v[16];
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i)
+      v[i] = i < rows ? load_first(from + i * block.stride, columns) : splat(0);
+    transpose_square(v);
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; ++j)
+      if (j < columns)
+        _mm512_mask_storeu_epi32(to + (left + j) * to_stride + top, first_lanes(rows), v[j]);
+  };
+  for (int top = 0; top < block.rows; top += 16) {
+    int left = 0;
+    for (; top + 16 <= block.rows && left + 16 <= block.columns; left += 16)
+      square(top, left, 16, 16);
+    for (; left < block.columns; left += 16)
+      square(top, left, block.rows - top, block.columns - left);
+  }
 }
 
 inline ExponentRange pack_terms(const Block& block, int bits, const Terms& packed) {
   const Terms terms = packed;
   const __m512i dropped = splat(23 - bits);
-  const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
   __m512i lowest = splat(~0U), highest = splat(0);
   int count = 0;
   for (int row = 0, rows = block.rows, depth = block.columns; row < rows; ++row) {
     const float* values = block.data + row * block.stride;
-    __m512i panel_rows = _mm512_slli_epi32(lanes, 23);
+    __m512i panel_rows = _mm512_slli_epi32(lane_numbers(), 23);
     for (int k = 0; k < depth; k += 16) {
       const __m512i words = load_first(values + k, depth - k);
       const __m512i exponents = words & splat(rules::kExponentBits);
@@ -90,17 +148,17 @@ inline ExponentRange pack_terms(const Block& block, int bits, const Terms& packe
   return exponent_range(_mm512_reduce_min_epu32(lowest), _mm512_reduce_max_epu32(highest));
 }
 
-constexpr InstructionSet avx512_with(const LookUpKernel* byte_planes, const Kernel& table,
+constexpr InstructionSet avx512_with(const IntegerKernels* integers, const Kernel& table,
                                      const Kernel& other_table = {}) {
   return {"cpu:avx512",
           512,
           pack_terms,
-          transpose_avx2,
+          transpose,
           finish_sums,
           {table, other_table, TableKernel<Avx512>::describe("avx512 wide"),
            TruncKernel<Avx512>::describe("avx512 formula", 0.1F),
            MitchellKernel<Avx512>::describe("avx512 formula", 0.07F)},
-          byte_planes};
+          integers};
 }
 
 }  // namespace

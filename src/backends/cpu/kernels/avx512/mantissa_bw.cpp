@@ -99,7 +99,7 @@ constexpr Kernel describe(const char* name, Reads reads, float product_cost) {
 }  // namespace
 
 constinit const InstructionSet kAvx512Bw =
-    avx512_with(nullptr, describe<ByteStep>("avx512-bw", Reads::bytes, 0.14F),
+    avx512_with(&kIntegersAvx2, describe<ByteStep>("avx512-bw", Reads::bytes, 0.14F),
                 describe<FloatStep>("avx512-bw small", Reads::floats, 0.09F));
 
 }  // namespace approxnn::cpu

@@ -74,9 +74,55 @@ template <bool Fused>
   return add_product<Avx512, Fused>(sum, _mm512_castsi512_ps(unscaled), _mm512_castsi512_ps(scale));
 }
 
+// A unit is 32 columns of one row, in only two bytes each: their bfloat16 with 1 added to the
+// exponent, or 0. Its even words are the first 16. It takes a permutation more than Single for 64
+// products, but packs sooner and is less to read.
+struct Compact : Avx512 {
+  using Unit = __m512i;
+  static constexpr int kUnit = 32, kUnits = 10, kDepth = 48;  // 30 KB, for L1
+
+  static ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/,
+                                  void* panel) {
+    auto* unit = static_cast<Unit*>(panel);
+    RangeTracker tracker;
+    const auto add = [&](const float* values, int count) {
+      const __m512i halves =
+          interleaved(load_first(values, count), load_first(values + 16, count - 16));
+      const __m512i exponents = tracker.add(halves);
+      *unit++ = _mm512_maskz_add_epi16(_mm512_test_epi16_mask(exponents, exponents), halves,
+                                       splat(0x00800080));
+    };
+    const float* values = block.data;
+    const int64_t stride = block.stride;
+    for (int rows = block.rows, columns = block.columns; rows > 0; --rows, values += stride) {
+      int column = 0;
+      for (; column + kUnit <= columns; column += kUnit) add(values + column, kUnit);
+      if (column < columns) add(values + column, columns - column);
+    }
+    return tracker.range();
+  }
+
+  // A zero's product is a subnormal, which the hardware reads as zero.
+  template <int Units, bool Fused>
+  [[gnu::always_inline]] static void add(Floats* sums, const Term& term) {
+    const __m512i low_half = term.table_row<__m512i>()[0], high_half = term.table_row<__m512i>()[1];
+    const Unit* units = term.panel_row<Unit>(Units);
+    const __m512i scale = _mm512_castps_si512(_mm512_set1_ps(term.scale));
+#pragma GCC unroll 10
+    for (int u = 0; u < Units; ++u) {
+      const __m512i entries =
+          _mm512_maskz_permutex2var_epi8(0x5555555555555555, low_half, units[u], high_half);
+      const __m512i products = _mm512_subs_epu16(units[u] | splat(0x007F007F), entries);
+      sums[2 * u] = add_scaled<Fused>(sums[2 * u], products, false, scale);
+      sums[2 * u + 1] = add_scaled<Fused>(sums[2 * u + 1], products, true, scale);
+    }
+  }
+};
+
 // A unit is 64 columns of one row. A half has 16 of them in its even words, and the next in its
 // odd.
 struct Single : Avx512 {
+  using Unit = cpu::Unit;
   static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits, kDepth = 32;  // 30 KB, for L1
 
   static ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/,
@@ -112,17 +158,17 @@ struct Single : Avx512 {
 };
 
 template <class Step>
-constexpr Kernel describe(const char* name, float product_cost) {
+constexpr Kernel describe(const char* name, float panel_cost, float product_cost) {
   return {name,
           Reads::bytes,
           7,
           7,
           Step::kDepth,
-          kUnit,
-          kUnits,
+          Step::kUnit,
+          Step::kUnits,
           Step::kDepth,
-          sizeof(Unit) * Step::kDepth * kUnits,
-          0.2F,
+          sizeof(typename Step::Unit) * Step::kDepth * Step::kUnits,
+          panel_cost,
           product_cost,
           Step::pack_panel,
           accumulate_terms<Step>};
@@ -133,6 +179,7 @@ constexpr Kernel describe(const char* name, float product_cost) {
 // words, which the dot product adds first. The fractions are then sorted by row, since each row has
 // its own term: the earlier row's go to the first unit.
 struct Paired : Avx512 {
+  using Unit = cpu::Unit;
   static constexpr int kUnit = cpu::kUnit, kUnits = cpu::kUnits, kDepth = 24;
 
   static ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/,
@@ -164,7 +211,7 @@ struct Paired : Avx512 {
   static ExponentRange pack_pairs(const Block& block, int /*bits*/, const Terms& packed) {
     static_assert(kDepth <= 32, "a row's pairs fit one vector");
     const Terms terms = packed;
-    const __m512i pairs = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m512i pairs = lane_numbers();
     const __m512i high_words = _mm512_mullo_epi32(pairs, splat(0x00040004)) | splat(0x00010003);
     RangeTracker tracker;
     int count = 0;
@@ -215,7 +262,7 @@ struct Paired : Avx512 {
   }
 
   static constexpr Kernel kernel() {
-    Kernel paired = describe<Paired>("avx512-bf16", 0.05F);
+    Kernel paired = describe<Paired>("avx512-bf16", 0.2F, 0.05F);
     paired.pack_pairs = pack_pairs;
     return paired;
   }
@@ -233,11 +280,12 @@ bool dot_product_rounds_in_turn() {
                                  splat(0x3F803F80))[0] == 0x1p24F + 2;
 }
 
-constinit const InstructionSet kAvx512Bf16 =
-    avx512_with(&kIntegerAvx512, describe<Single>("avx512-bf16", 0.06F), Paired::kernel());
+constinit const InstructionSet kAvx512Bf16 = avx512_with(
+    &kIntegersAvx512, describe<Compact>("avx512-bf16", 0.09F, 0.055F), Paired::kernel());
 #else
 constinit const InstructionSet kAvx512 =
-    avx512_with(&kIntegerAvx512, describe<Single>("avx512", 0.06F));
+    avx512_with(&kIntegersAvx512, describe<Single>("avx512", 0.2F, 0.06F),
+                describe<Compact>("avx512", 0.09F, 0.075F));
 #endif
 
 }  // namespace approxnn::cpu
