@@ -1,20 +1,32 @@
-"""study, search and inspect on a PyTorch model."""
+"""study on a PyTorch model."""
 
 import copy
-import csv
-import json
 import math
 import os
 import random
 import shutil
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import snippets
+from study_support import (
+    CALIBRATION,
+    OPERANDS,
+    PRODUCTS,
+    Attention,
+    X,
+    Y,
+    accuracy,
+    biased,
+    by_hand,
+    loss,
+    network,
+    rows,
+)
+from study_support import quick as quick
 
 import approxnn
 
@@ -25,57 +37,6 @@ from torch.nn.utils import prune  # noqa: E402
 import approxnn.torch as at  # noqa: E402
 
 PATH = os.environ["PATH"]
-DATA = torch.Generator().manual_seed(0)
-X, CALIBRATION = (
-    torch.randn(48, 2, 4, 4, generator=DATA),
-    torch.randn(2, 8, 2, 4, 4, generator=DATA).unbind(),
-)
-Y = (X.sum((1, 2, 3)) > 0).long()
-PRODUCTS = {"0:0": 16 * 3 * 18, "4:0": 48 * 2}
-OPERANDS = np.arange(-128, 128)
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch, own_folder):
-    """Drawing takes longer than these runs do."""
-    monkeypatch.setenv("PATH", "/nonexistent")
-    Path("costs.csv").write_text("name,power_mw\nexact:s8,4\ndrum:s8:3,1\ndrum:s8:4,2\nbiased,3\n")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)
-        warnings.filterwarnings("ignore", "The figures are not drawn|TypedStorage is deprecated")
-        yield
-
-
-def network():
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(2, 3, 3, padding=1), nn.BatchNorm2d(3), nn.ReLU(), nn.Flatten(), nn.Linear(48, 2)
-    )
-
-
-class Attention(nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.attn, self.head = nn.MultiheadAttention(16, 2, batch_first=True), nn.Linear(16, 2)
-
-    def forward(self, x):
-        x = x.flatten(2)
-        return self.head(self.attn(x, x, x, need_weights=False)[0].mean(1))
-
-
-def grouped():
-    model = network()
-    model[0] = nn.Sequential(nn.Conv2d(2, 4, 3, 1, 2, dilation=2, groups=2), nn.Conv2d(4, 3, 1))
-    return model
-
-
-def loss(model):
-    return nn.functional.cross_entropy(model(X), Y)
-
-
-def accuracy(model):
-    return (model(X).argmax(1) == Y).float().mean()
 
 
 def two_epochs(model, rate=0.1):
@@ -88,31 +49,12 @@ def two_epochs(model, rate=0.1):
         yield
 
 
-def by_hand(model, multiplier, score=loss, batch_norm=False, **options):
-    model = at.convert(copy.deepcopy(model), multiplier, **options).eval()
-    at.calibrate(model, CALIBRATION, batch_norm=batch_norm)
-    with torch.no_grad():
-        return score(model).item()
-
-
 def study(model, multipliers=("drum:s8:3",), score=loss, **options):
     """The summary's rows by name, and how many runs were computed."""
     lines = []
     options = {"calibration": CALIBRATION, "metric": "loss", "progress": lines.append} | options
     result = at.study(model, score, multipliers, "out", **options)
     return {row["multiplier"]: row for row in result.summary}, sum(s[0] == "[" for s in lines)
-
-
-def rows(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def biased():
-    """f(0, b) is 1000 for b != 0, and every other product is exact."""
-    table = np.outer(OPERANDS, OPERANDS)
-    table[128, OPERANDS != 0] = 1000
-    return approxnn.Multiplier(table, kind="signed", order="offset", name="biased")
 
 
 @pytest.mark.parametrize("batch_norm", [False, True])
@@ -431,94 +373,6 @@ def test_a_likely_mistake_is_warned_of():
         study(network(), calibration=None, products="layers")
     with pytest.warns(UserWarning, match="changed no weight"):
         study(network(), finetune=lambda model: None)
-
-
-def test_a_search_finds_the_front_of_all_assignments_and_keeps_its_scores():
-    model, names, lines = network(), ["drum:s8:3", "drum:s8:4", "exact:s8"], []
-    options = {
-        "calibration": CALIBRATION,
-        "costs": "costs.csv",
-        "metric": "loss",
-        "progress": lines.append,
-    }
-    found = at.search(model, loss, names, "out", test=accuracy, **options)
-    points = []
-    for row in rows("out/scored.csv"):
-        layers = {name: row[f"layer_{name}"] for name in PRODUCTS}
-        assert float(row["validation_loss"]) == by_hand(model, "exact", layers=layers)
-        energy = sum(count * 2 ** names.index(layers[name]) for name, count in PRODUCTS.items())
-        assert float(row["energy"]) == energy
-        points.append((energy, float(row["validation_loss"])))
-    front = [p for p in sorted(points) if not any(q[0] < p[0] and q[1] <= p[1] for q in points)]
-    assert len(points) == 9 and [(r["energy"], r["validation_loss"]) for r in found.front] == front
-    for row, choice in zip(found.front, found.choices, strict=True):
-        assert row["test_loss"] == by_hand(model, "exact", accuracy, layers=choice)
-        stored = json.loads(Path("out", row["model"]).read_text())["layers"]
-        assert stored == {name: multiplier.name for name, multiplier in choice.items()}
-    lines.clear()
-    again = at.search(model, loss, names, "out", budget=5, **options)
-    assert not lines and len(rows("out/scored.csv")) == 5 and "give a test function" in str(again)
-
-
-def test_a_search_takes_attention_and_leaves_out_what_layers_fixes():
-    options = {
-        "products": "all",
-        "layers": {"head": "exact"},
-        "calibration": CALIBRATION,
-        "costs": "costs.csv",
-    }
-    found = at.search(Attention(), loss, [biased()], "out", both_orders=True, budget=4, **options)
-    for row, choice in zip(found.front, found.choices, strict=True):
-        assert "layer_attn:2" in row and "layer_head:0" not in row
-        assert row["validation_score"] == by_hand(
-            Attention(), "exact", products="all", layers=choice
-        )
-    table = json.loads(Path("out/choice-1.json").read_text())["layers"]["attn:0"]
-    assert approxnn.Multiplier(Path("out", table)) == found.choices[0]["attn:0"]
-    with pytest.warns(UserWarning) as caught:
-        at.search(
-            Attention(),
-            loss,
-            ["exact:s8"],
-            "out",
-            calibration=[X],
-            costs="costs.csv",
-            products="layers",
-        )
-    assert any("not searched: attn:0, attn:1" in str(each.message) for each in caught)
-
-
-@pytest.mark.parametrize(
-    ("make", "products", "last"),
-    [(network, "layers", "4"), (grouped, "all", "4"), (Attention, "all", "head")],
-)
-def test_inspect_measures_each_product_on_the_operands_that_it_meets(make, products, last):
-    found = at.inspect(make(), loss, "drum:s8:3", "out", calibration=CALIBRATION, products=products)
-    model = at.convert(make().eval(), "drum:s8:3", products=products)
-    at.calibrate(model, CALIBRATION)
-    assert found.score == loss(model).item() and found.exact_score == pytest.approx(
-        loss(make().eval()).item()
-    )
-    assert at.inspect(model, loss).passes == found.passes
-    for product in at.coverage(model, X):
-        pairs = np.load(f"out/pairs/layer{product.name.replace(':', '.')}-forward.npy")
-        assert pairs.sum() == product.multiplications
-
-    layer, met = model.get_submodule(last), []
-    layer.register_forward_hook(lambda _, inputs, y: met.extend([inputs[0], y]))
-    model(X)
-    exact = nn.functional.linear(met[0], layer.weight, layer.bias)
-    error = ((met[1] - exact).norm() / exact.norm()).item()
-    assert found.passes[-1]["error_percent"] == pytest.approx(100 * error, 1e-4)
-    at.convert(model, "exact", products=products, layers={last: "drum:s8:3"})
-    assert found.layers[-1]["test_score_alone"] == loss(model).item()
-    with pytest.raises(approxnn.InputError, match="every product is exact"):
-        at.inspect(
-            make(),
-            loss,
-            None if products == "layers" else "exact",
-            products=None if products == "layers" else products,
-        )
 
 
 def test_the_manuals_snippets_run():
