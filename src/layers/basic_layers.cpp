@@ -29,8 +29,8 @@ class Stateless final : public Layer {
 
 class BatchNorm final : public Layer {
  public:
-  BatchNorm(const LayerSite& site, float momentum, float epsilon)
-      : momentum_(momentum), epsilon_(epsilon) {
+  BatchNorm(const LayerSite& site, double momentum, float epsilon)
+      : momentum_(static_cast<float>(momentum)), epsilon_(epsilon) {
     output = site.inputs[0];
     if (output.rank() == 0)
       reject("takes samples with channels or features, but gets single numbers");
@@ -39,7 +39,7 @@ class BatchNorm final : public Layer {
     };
     parameters = {filled("weight", 1), filled("bias", 0)};
     buffers = {filled("running_mean", 0), filled("running_var", 1)};
-    for (LayerTensor& buffer : buffers) buffer.goes_with_weights = true;
+    for (LayerTensor& buffer : buffers) buffer.goes_with_weights = true, buffer.momentum = momentum;
   }
 
   Variable forward(const std::vector<Variable>& inputs, const Mode& mode) override {
@@ -54,7 +54,7 @@ class BatchNorm final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_batch_norm(const LayerSite& site, float momentum, float epsilon) {
+std::unique_ptr<Layer> make_batch_norm(const LayerSite& site, double momentum, float epsilon) {
   return std::make_unique<BatchNorm>(site, momentum, epsilon);
 }
 

@@ -14,7 +14,7 @@ std::unique_ptr<Layer> make_unary(const Shape& output,
 std::unique_ptr<Layer> make_dropout(const LayerSite& site, float rate);
 
 // Normalises each channel of an image, or each feature of a vector.
-std::unique_ptr<Layer> make_batch_norm(const LayerSite& site, float momentum, float epsilon);
+std::unique_ptr<Layer> make_batch_norm(const LayerSite& site, double momentum, float epsilon);
 
 // The sum of its inputs, from the first to the last.
 std::unique_ptr<Layer> make_add(const LayerSite& site);

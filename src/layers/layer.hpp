@@ -62,6 +62,7 @@ struct LayerTensor {
   std::function<Tensor()> initial;
   Variable value;
   bool goes_with_weights = false;  // a buffer that PyTorch has in its state_dict
+  std::optional<double> momentum;  // of a running statistic: its step towards each batch's
 
   // An op whose operands all need no gradient records nothing.
   Variable in(const Mode& mode) const {

@@ -53,7 +53,7 @@ Variable batch_norm(const Variable& x, const Variable& weight, const Variable& b
     bias.add_gradient(shares[1]);
     if (!x.needs_gradient()) return;
     const Tensor all = whole_batch ? whole_batch(own) : own, dx(backend, in.shape());
-    const std::array totals = gradients_from(all);
+    const std::array totals = all.data() == own.data() ? shares : gradients_from(all);
     const float share = whole_batch ? 1 / static_cast<float>(all.shape()[0] * planes.columns) : 0;
     backend.run(primitive::NormalizeGradient{planes, statistics(), share, weight.value().data(),
                                              totals[0].data(), totals[1].data(), in.data(),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "approx/numbers.hpp"
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
 #include "core/random.hpp"
@@ -37,26 +36,22 @@ void copy_each(const NamedTensors& from, const NamedTensors& to) {
   for (const auto& [name, tensor] : to) tensor.copy_from(from.at(name));
 }
 
-// A worker moved its running statistics from `started` to `moved`, while others brought the model's
-// to `latest`. This makes `moved` what the worker's batch would have made of `latest`. Otherwise
-// they would follow one batch in N, and lag far behind the weights.
-void merge_running_statistics(const Model& model, const NamedTensors& started,
-                              const NamedTensors& latest, const NamedTensors& moved) {
-  const auto layers = std::ranges::find(model.resolved.children, "layers", &Setting::key);
-  auto plan = model.layers.begin();
-  for (const Setting& layer : layers->children) {
-    const std::string& layer_name = (plan++)->name;
-    const auto momentum = std::ranges::find(layer.children, "momentum", &Setting::key);
-    if (momentum == layer.children.end()) continue;
-    const auto kept = static_cast<float>(1 - parse_number<double>(momentum->text).value_or(0));
-    for (const std::string& name : {layer_name + ".running_mean", layer_name + ".running_var"}) {
-      const Tensor& tensor = moved.at(name);
+// A worker moved the network's running statistics on from `started`, while others brought the
+// model's to `latest`. This makes them what the worker's batch would have made of `latest`.
+// Otherwise they would follow one batch in N, and lag far behind the weights.
+void merge_running_statistics(const Network& network, const NamedTensors& started,
+                              const NamedTensors& latest) {
+  for (size_t index = 0; index < network.plans().size(); ++index)
+    for (const LayerTensor& buffer : network.layer(index).buffers) {
+      if (!buffer.momentum) continue;
+      const auto kept = static_cast<float>(1 - *buffer.momentum);
+      const std::string name = network.plans()[index].name + "." + buffer.name;
+      const Tensor& moved = buffer.value.value();
       const std::vector<float> from = started.at(name).to_host(), to = latest.at(name).to_host();
-      std::vector<float> values = tensor.to_host();
+      std::vector<float> values = moved.to_host();
       for (size_t i = 0; i < values.size(); ++i) values[i] += kept * (to[i] - from[i]);
-      tensor.backend().upload(tensor.data(), values.data(), tensor.bytes());
+      moved.backend().upload(moved.data(), values.data(), moved.bytes());
     }
-  }
 }
 
 // A matrix of `total` rows, in which this process fills `count` from `first` on, and others the
@@ -197,10 +192,9 @@ void Trainer::apply(const Arrival& arrival) {
     // The last worker to arrive has the model's. At the start, and in a new team, all have them.
     const int64_t last =
         arrivals_.empty() ? step_ + worker_step.workers - 1 : arrivals_.back().worker;
-    const NamedTensors moved = predictor_.network().named_buffers();
     const NamedTensors& own = worker_buffers_[worker_step.worker];
-    merge_running_statistics(model_, own, worker_buffers_[last % worker_step.workers], moved);
-    copy_each(moved, own);
+    merge_running_statistics(predictor_.network(), own, worker_buffers_[last % worker_step.workers]);
+    copy_each(predictor_.network().named_buffers(), own);
   }
   backend_->end_step();
   if (model_.training.parallel == Parallel::async) arrivals_.push_back(worker_step);

@@ -76,7 +76,7 @@ Make read_shortcut(Section& layer) {
 }
 
 Make read_batch_norm(Section& layer) {
-  const auto momentum = static_cast<float>(layer.number("momentum", 0.1, kUpToOne));
+  const double momentum = layer.number("momentum", 0.1, kUpToOne);
   const auto epsilon = static_cast<float>(layer.number("epsilon", 1e-5, kPositive));
   return [=](const LayerSite& site) { return make_batch_norm(site, momentum, epsilon); };
 }
