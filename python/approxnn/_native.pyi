@@ -71,6 +71,8 @@ class Calibrator:
         self, where: _Where, range: _Memory, x: _Memory, op: Op, is_second: bool, /
     ) -> None: ...
 
+class KeptWeight: ...
+
 class Op:
     def __init__(
         self,
@@ -79,10 +81,19 @@ class Op:
         quantization: Quantization,
         stride: Sequence[int],
         padding: Sequence[int],
+        dilation: Sequence[int],
+        groups: int,
         /,
     ) -> None: ...
     def input_needs_range(self, where: _Where, /) -> bool: ...
-    def forward(self, where: _Where, inputs: Sequence[_Memory | None], y: _Memory, /) -> None: ...
+    def forward(
+        self,
+        where: _Where,
+        inputs: Sequence[_Memory | None],
+        y: _Memory,
+        kept: KeptWeight | None,
+        /,
+    ) -> None: ...
     def backward(
         self,
         where: _Where,

@@ -97,7 +97,7 @@ using OptionalArray = std::optional<HostArray>;
 // `operands` are float32: x, the weight, the bias, and the ranges of the first two.
 void add_call(ExternalInspection& inspection, size_t product, const std::string& kind,
               const Quantization& quantization, const std::array<OptionalArray, 5>& operands,
-              Window::Pair stride, Window::Pair padding) {
+              const ConvolutionSettings& settings) {
   const auto tensor = [&](size_t i) {
     const OptionalArray& array = operands.at(i);
     return array ? Tensor::sharing_host(inspection.backend(), array->data(),
@@ -110,7 +110,7 @@ void add_call(ExternalInspection& inspection, size_t product, const std::string&
       operands[2] ? tensor(2) : Tensor::filled(inspection.backend(), {weight.shape()[0]}, 0);
   const auto op = kind == "matmul"   ? matmul_op(x, weight)
                   : kind == "linear" ? linear_op(x, weight, bias)
-                                     : conv2d_op(x, weight, bias, {stride, padding});
+                                     : conv2d_op(x, weight, bias, settings);
   inspection.add(product, *op, quantization, range(3), range(4));
 }
 
@@ -120,11 +120,12 @@ nb::tuple inspect_external(const nb::handle& subject, const std::optional<Path>&
   // Python may keep the function, as in a traceback, but not the folder's lock with it.
   const auto found = std::make_shared<ExternalInspection>(model_of(subject, "inspect"),
                                                           open_device("cpu", threads), out);
-  const auto add = [weak = std::weak_ptr(found)](size_t product, const std::string& kind,
-                                                 const Quantization& quantization,
-                                                 const std::array<OptionalArray, 5>& operands,
-                                                 Window::Pair stride, Window::Pair padding) {
-    add_call(*std::shared_ptr(weak), product, kind, quantization, operands, stride, padding);
+  const auto add = [weak = std::weak_ptr(found)](
+                       size_t product, const std::string& kind, const Quantization& quantization,
+                       const std::array<OptionalArray, 5>& operands,
+                       const std::array<Window::Pair, 3>& window, int64_t groups) {
+    add_call(*std::shared_ptr(weak), product, kind, quantization, operands,
+             {window[0], window[1], window[2], groups});
   };
   found->exact_score = field<double>(subject, "exact_score");
   found->score = nb::cast<double>(observe(nb::cpp_function(add)));

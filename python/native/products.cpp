@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/kept_weight.hpp"
 #include "api/matrices.hpp"
 #include "approx/arithmetic/calibration.hpp"
 #include "binding.hpp"
@@ -67,6 +68,11 @@ Quantization read_words(Words& words, const Warn& on_warning) {
   return quantization;
 }
 
+struct SharedKeptWeight {
+  std::mutex mutex;  // a thread that finds it taken does without
+  api::KeptWeight weight;
+};
+
 // One of the layers' ops, with its multipliers. It keeps nothing between its two passes, since
 // PyTorch decides what is kept, where, and for how long.
 struct Op {
@@ -75,16 +81,22 @@ struct Op {
   Kind kind;
   Multipliers multipliers;
   Quantization quantization;
-  Window::Pair stride, padding;
+  ConvolutionSettings settings;
 
   // An integer table takes the ranges of the last two.
   using Inputs = std::tuple<Memory, Memory, Optional, Optional, Optional>;  // x, weight, bias
   using Gradients = std::array<Optional, 3>;
 
-  void forward(const Where& where, const Inputs& inputs, const Memory& y) const {
+  void forward(const Where& where, const Inputs& inputs, const Memory& y,
+               SharedKeptWeight* kept) const {
     compute(where, [&](api::Engine& engine) {
-      const Tensor result = op_on(engine.backend(), inputs)->forward(call_on(engine, inputs));
-      borrowed(engine.backend(), y).copy_from(result);
+      Backend& backend = engine.backend();
+      LayerCall call = call_on(engine, inputs);
+      std::unique_lock<std::mutex> lock;
+      if (kept != nullptr && !call.weight_range.defined()) lock = {kept->mutex, std::try_to_lock};
+      if (lock)
+        call.kept_weight = kept->weight.checked(borrowed(backend, std::get<1>(inputs)), call);
+      op_on(backend, inputs)->forward(call, borrowed(backend, y));
     });
   }
 
@@ -92,13 +104,14 @@ struct Op {
                 const Gradients& gradients) const {
     compute(where, [&](api::Engine& engine) {
       Backend& backend = engine.backend();
+      const auto& [dx, dw, db] = gradients;
       const std::array<Tensor, 3> results =
           op_on(backend, inputs)
-              ->backward(
-                  call_on(engine, inputs), borrowed(backend, dy),
-                  {gradients[0].has_value(), gradients[1].has_value(), gradients[2].has_value()});
-      for (size_t i = 0; i < gradients.size(); ++i)
-        if (const Optional& wanted = gradients[i]) borrowed(backend, *wanted).copy_from(results[i]);
+              ->backward(call_on(engine, inputs), borrowed(backend, dy),
+                         {dx.has_value(), dw.has_value(), db.has_value()},
+                         dx ? borrowed(backend, *dx) : Tensor());
+      if (dw) borrowed(backend, *dw).copy_from(results[1]);
+      if (db) borrowed(backend, *db).copy_from(results[2]);
     });
   }
 
@@ -118,8 +131,7 @@ struct Op {
     const Optional& given = std::get<2>(inputs);
     const Tensor bias =
         given ? borrowed(backend, *given) : Tensor::filled(backend, {weight.shape()[0]}, 0);
-    return kind == Kind::linear ? linear_op(x, weight, bias)
-                                : conv2d_op(x, weight, bias, {stride, padding});
+    return kind == Kind::linear ? linear_op(x, weight, bias) : conv2d_op(x, weight, bias, settings);
   }
 
   LayerCall call_on(api::Engine& engine, const Inputs& inputs) const {
@@ -167,17 +179,21 @@ void bind_products(nb::module_& module) {
                       *(is_second ? forward.second : forward.first));
         });
       });
+  nb::class_<SharedKeptWeight>(module, "KeptWeight", nb::is_weak_referenceable()).def(nb::init<>());
   nb::class_<Op>(module, "Op")
       .def("__init__",
            [](Op* self, const std::string& kind, const Multipliers& multipliers,
-              const Quantization& quantization, Window::Pair stride, Window::Pair padding) {
+              const Quantization& quantization, Window::Pair stride, Window::Pair padding,
+              Window::Pair dilation, int64_t groups) {
              new (self) Op{kind == "linear"   ? Op::Kind::linear
                            : kind == "matmul" ? Op::Kind::matmul
                                               : Op::Kind::conv2d,
-                           multipliers, quantization, stride, padding};
+                           multipliers,
+                           quantization,
+                           {stride, padding, dilation, groups}};
            })
       .def("input_needs_range", &Op::input_needs_range)
-      .def("forward", &Op::forward)
+      .def("forward", &Op::forward, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("backward", &Op::backward);
 }
 

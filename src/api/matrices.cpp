@@ -152,7 +152,7 @@ MatrixProduct multiply_in_unit(Engine& engine, const Tensor& a, const Tensor& b,
                           : Tensor(backend, shape);
   multiply_in_slices(product, sums, first.codes, transposed(second.codes), pause,
                      {options.start.has_value(), first.draws, second.draws});
-  if (arithmetic.decode != nullptr) arithmetic.decode(sums, sums, first, second);
+  if (arithmetic.decode != nullptr) arithmetic.decode(sums, sums, first, second, {});
   Array out = Array::zeros(Scalar::float32, {shape[0], shape[1]});
   sums.download(out.bytes.data());
   return {std::move(out), product.kernel()};

@@ -1,6 +1,7 @@
 sources += files(
   'engine.cpp',
   'job.cpp',
+  'kept_weight.cpp',
   'matrices.cpp',
   'model.cpp',
   'multiplier.cpp',

@@ -7,6 +7,7 @@ sources += files(
   'netlist.cpp',
   'product.cpp',
   'random.cpp',
+  'strided_copy.cpp',
   'tensor.cpp',
   'usable_cores.cpp',
   'view.cpp',

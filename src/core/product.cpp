@@ -22,6 +22,7 @@ Shape product_shape(const Shape& a, const Shape& b) {
 Product::Product(Backend& backend, const CircuitView& circuit)
     : backend_(&backend),
       circuit_(backend.prepare(circuit)),
+      depthwise_(backend.prepare_depthwise(circuit)),
       has_fixed_order_(circuit.kind != CircuitKind::exact || circuit.summation != nullptr) {
   // Their products have up to 33 bits, so no tensor is long enough to overflow a sum.
   if (circuit.kind == CircuitKind::netlist || circuit.kind == CircuitKind::wide_table)

@@ -45,6 +45,15 @@ View transposed(View view) {
   return view;
 }
 
+View in_memory_order(View view) {
+  for (int sorted = 1; sorted < view.shape.rank(); ++sorted)
+    for (int axis = sorted; axis > 0 && view.strides[axis - 1] < view.strides[axis]; --axis) {
+      std::swap(view.shape[axis - 1], view.shape[axis]);
+      std::swap(view.strides[axis - 1], view.strides[axis]);
+    }
+  return view;
+}
+
 View sliced(View view, int axis, int64_t first, int64_t count) {
   if (first < 0 || count < 0 || first + count > view.shape[axis])
     reject("sliced: {} positions from {} are outside axis {} of {}", count, first, axis,

@@ -63,6 +63,9 @@ View contiguous_view(void* data, const Shape& shape, DType type = DType::float32
 // Swaps the last two axes.
 View transposed(View view);
 
+// With its axes sorted by falling stride. It is then contiguous if it has no gaps or repeats.
+View in_memory_order(View view);
+
 // `count` positions along `axis`, from `first` on.
 View sliced(View view, int axis, int64_t first, int64_t count);
 

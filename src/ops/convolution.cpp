@@ -8,7 +8,7 @@
 namespace approxnn {
 namespace {
 
-// [a, b, c] seen as [b, a, c].
+// [a, b, ...] seen as [b, a, ...].
 Tensor with_first_axes_swapped(const Tensor& tensor) {
   View view = tensor.view();
   std::swap(view.shape[0], view.shape[1]);
@@ -16,15 +16,33 @@ Tensor with_first_axes_swapped(const Tensor& tensor) {
   return tensor.viewed_as(view);
 }
 
-// A contiguous matrix as a batch of one for each group, if there are several.
+// Images as the matrix [channel][image, pixel]. That is a view of one image, or of channels-last
+// ones.
+Tensor by_channel(const Tensor& images) {
+  const Shape& shape = images.shape();
+  const int64_t pixels = shape[0] * shape[2] * shape[3];
+  if (is_channels_last(images)) return transposed(reshaped(images, {pixels, shape[1]}));
+  return reshaped(with_first_axes_swapped(images).contiguous(), {shape[1], pixels});
+}
+
+// The reverse, as a view of a contiguous matrix.
+Tensor as_images(const Tensor& matrix, const Shape& shape) {
+  return with_first_axes_swapped(reshaped(matrix, {shape[1], shape[0], shape[2], shape[3]}));
+}
+
+// A matrix as a batch of one for each group, if there are several.
 Tensor by_group(const Tensor& matrix, int64_t groups) {
-  return groups == 1 ? matrix
-                     : reshaped(matrix, {groups, matrix.shape()[0] / groups, matrix.shape()[1]});
+  if (groups == 1) return matrix;
+  const auto [data, type, shape, strides] = matrix.view();
+  const int64_t rows = shape[0] / groups;
+  return matrix.viewed_as(
+      {data, type, {groups, rows, shape[1]}, {rows * strides[0], strides[0], strides[1]}});
 }
 
 // The three passes as matrix products with patches[depth][image, position]. Positions fill the
 // vector lanes however few the filters are. The batch is taken a few images at a time, which bounds
-// the scratch memory and changes no bit of a table's result.
+// the scratch memory and changes no bit of a table's result. Channels-last images are
+// turned into planes a part at a time too, unless they are their own patches.
 class Convolution final : public ProductOp {
  public:
   Convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -33,7 +51,8 @@ class Convolution final : public ProductOp {
             x,
             by_group(reshaped(weight, {weight.shape()[0], weight.shape()[1] * geometry.offsets()}),
                      groups),
-            bias),
+            bias,
+            {x.shape()[0], weight.shape()[0], geometry.down.positions, geometry.across.positions}),
         backend_(x.backend()),
         geometry_(geometry),
         groups_(groups),
@@ -42,43 +61,56 @@ class Convolution final : public ProductOp {
         positions_(geometry.positions()) {}
 
  private:
-  Tensor output(const ForwardPass& pass) const override {
-    Tensor y(backend_,
-             {x_.shape()[0], filters_, geometry_.down.positions, geometry_.across.positions});
-    in_parts(cut(x_.shape()[0], pass.has_fixed_order()),
-             [&](int64_t /*part*/, int64_t first, int64_t images) {
-               const Tensor sums(backend_, {filters_, images * positions_});
-               pass(lines(sums), lines(patches(first, images)), first * positions_);
-               backend_.run(primitive::AddFilterBias{{images * filters_, positions_},
-                                                     filters_,
-                                                     images,
-                                                     sums.data(),
-                                                     bias_.data(),
-                                                     rows_of(y, first, images).data()});
+  void output(const ForwardPass& pass, const Tensor& y) const override {
+    const bool is_depthwise = groups_ > 1 && groups_ == filters_ && groups_ == x_.shape()[1] &&
+                              pass.has_depthwise_kernel(geometry_);
+    const bool encodes_images = is_depthwise || (pass.is_elementwise() && repeats_pixels());
+    const Tensor padding = encodes_images ? pass.encode(zero()).codes : Tensor();
+    in_parts(cut(x_.shape()[0], pass.has_fixed_order(), !is_depthwise),
+             [&](int64_t /*part*/, int64_t first, int64_t count) {
+               const Tensor images = rows_of(x_, first, count), out = rows_of(y, first, count);
+               const bool is_direct = is_channels_last(out) ? groups_ == 1 : count == 1;
+               const Tensor sums =
+                   is_direct ? by_channel(out) : Tensor(backend_, {filters_, count * positions_});
+               Encoded input =
+                   pass.encode(encodes_images ? images.contiguous() : lines(patches(images)),
+                               first * positions_);
+               if (is_depthwise) {
+                 pass.convolve_depthwise(sums, input, padding, geometry_, bias_);
+               } else {
+                 if (encodes_images) input.codes = lines(patches(input.codes, padding));
+                 pass.multiply(lines(sums), input, bias_);
+               }
+               if (!is_direct) out.copy_from(as_images(sums, out.shape()));
              });
-    return y;
   }
 
   Tensor weight_gradient(const BackwardPasses& passes, const Tensor& dy) const override {
     Tensor dw = Tensor::filled(backend_, weight_.shape(), 0);
     // An exact product may sum in any order, so it takes all of a part's images in one sum.
     const bool by_image = passes.has_fixed_order(kWeightGradient);
+    const bool saves_images = passes.saves_elementwise() && repeats_pixels();
+    const Tensor padding = saves_images ? passes.saved(zero()) : Tensor();
     const int64_t batch = x_.shape()[0], room = backend_.shares_host_memory() ? 1 << 21 : 1 << 24;
     const int64_t most_sums = std::max<int64_t>(1, room / std::max<int64_t>(1, dw.size()));
     // Sums wait in `sums` until they can be added in order, so a long batch takes several rounds.
-    const int64_t most_images = by_image ? most_sums : most_sums * images_within(kPartInCache);
+    const int64_t most_images =
+        by_image ? most_sums : most_sums * images_within(kPartInCache, true);
     for (int64_t start = 0; start < batch; start += most_images) {
       const Cut round = cut(std::min(most_images, batch - start), false);
       const int64_t all_sums = by_image ? round.images : round.parts;
       const Tensor sums(backend_, {all_sums, filters_, depth_ / groups_});
       in_parts(round, [&](int64_t part, int64_t first, int64_t images) {
         const int64_t count = by_image ? images : 1, terms = images * positions_ / count;
-        const Tensor saved =
-            transposed(passes.saved(lines(patches(start + first, images)))).contiguous();
+        const Tensor x = rows_of(x_, start + first, images);
+        const Tensor saved = (saves_images ? patches(passes.saved(x), padding)
+                                           : transposed(passes.saved(lines(patches(x)))))
+                                 .contiguous();
         const Tensor inputs = with_first_axes_swapped(reshaped(saved, {depth_, count, terms}));
-        const Tensor gradients = reshaped(
-            by_image ? rows_of(dy, start + first, images) : by_filter(dy, start + first, images),
-            {count, filters_, terms});
+        const Tensor slope = rows_of(dy, start + first, images);
+        const Tensor gradients =
+            reshaped((by_image ? slope : with_first_axes_swapped(slope)).contiguous(),
+                     {count, filters_, terms});
         const Tensor out = rows_of(sums, by_image ? first : part, count);
         // A product has one batch axis, for the images or else for the groups.
         if (groups_ == 1)
@@ -89,45 +121,50 @@ class Convolution final : public ProductOp {
                                  grouped_at(gradients, i),
                                  (start + first + i) * groups_ * positions_);
       });
-      backend_.run(
-          primitive::AddRows{primitive::flat(dw.size()), all_sums, sums.data(), dw.data()});
+      backend_.run(primitive::ColumnSums{primitive::flat(dw.size()), all_sums, sums.data(),
+                                         dw.data(), /*extends_products=*/true});
     }
     return reshaped(
         dw, {filters_, x_.shape()[1] / groups_, geometry_.down.kernel, geometry_.across.kernel});
   }
 
-  Tensor input_gradient(const BackwardPasses& passes, const Tensor& dy) const override {
-    Tensor dx(backend_, x_.shape());
+  void input_gradient(const BackwardPasses& passes, const Tensor& dy,
+                      const Tensor& dx) const override {
     in_parts(cut(x_.shape()[0], passes.has_fixed_order(kInputGradient)),
-             [&](int64_t /*part*/, int64_t first, int64_t images) {
-               const Tensor sums(backend_, {depth_, images * positions_});
+             [&](int64_t /*part*/, int64_t first, int64_t count) {
+               const Tensor sums(backend_, {depth_, count * positions_});
                passes.input_gradient(
-                   lines(sums), lines(by_filter(dy, first, images)),
-                   [&] { return lines(patches(first, images)); }, first * positions_);
+                   lines(sums), lines(by_channel(rows_of(dy, first, count))),
+                   [&] { return lines(patches(rows_of(x_, first, count))); }, first * positions_);
+               const Tensor out = rows_of(dx, first, count);
+               const Tensor planes = is_channels_last(out) ? Tensor(backend_, out.shape()) : out;
                backend_.run(primitive::Fold<primitive::FromPatches>{
-                   {images * x_.shape()[1], geometry_.pixels()},
+                   {count * x_.shape()[1], geometry_.pixels()},
                    geometry_,
-                   {layout(images), sums.data()},
-                   rows_of(dx, first, images).data()});
+                   {layout(count), sums.data()},
+                   planes.data()});
+               if (planes.data() != out.data()) out.copy_from(planes);
              });
-    return dx;
   }
 
   // Each position over the batch, and then the positions.
   Tensor bias_gradient(const Tensor& dy) const override {
-    const Tensor by_position(backend_, {filters_, positions_});
+    const bool is_last = is_channels_last(dy);
+    const Tensor sums(backend_,
+                      is_last ? Shape{positions_, filters_} : Shape{filters_, positions_});
     Tensor db(backend_, {filters_});
-    backend_.run(primitive::ColumnSums{primitive::flat(by_position.size()), x_.shape()[0],
-                                       dy.data(), by_position.data()});
-    backend_.run(primitive::ColumnSums{primitive::flat(filters_), positions_,
-                                       transposed(by_position).contiguous().data(), db.data()});
+    backend_.run(
+        primitive::ColumnSums{primitive::flat(sums.size()), x_.shape()[0], dy.data(), sums.data()});
+    const Tensor by_position = is_last ? sums : transposed(sums).contiguous();
+    backend_.run(primitive::ColumnSums{primitive::flat(filters_), positions_, by_position.data(),
+                                       db.data()});
     return db;
   }
 
-  // Floats in a part's patches or sums: to stay in a core's L2 cache, in the shared cache, and to
-  // keep a GPU's launches few.
+  // Floats in a part's patches or sums: to stay in a core's L2 cache, in the shared cache, at most
+  // to repay packing, and to keep a GPU's launches few.
   static constexpr int64_t kPartInCache = 1 << 16, kPartInSharedCache = 1 << 19,
-                           kPartOnGpu = 1 << 25;
+                           kLargestPart = 1 << 22, kPartOnGpu = 1 << 25;
 
   static constexpr int64_t kPositionsToRepayPacking = 640;
 
@@ -136,26 +173,31 @@ class Convolution final : public ProductOp {
     bool side_by_side;  // each part on one thread; otherwise all threads on each part in turn
   };
 
-  int64_t floats_per_image() const {
-    return std::max({depth_ * positions_, filters_ * positions_, int64_t{1}});
+  int64_t floats_per_image(bool unfolds) const {
+    return std::max({unfolds ? depth_ * positions_ : x_.shape()[1] * geometry_.pixels(),
+                     filters_ * positions_, int64_t{1}});
   }
-  int64_t images_within(int64_t floats) const {
-    return std::max<int64_t>(1, floats / floats_per_image());
+  int64_t images_within(int64_t floats, bool unfolds) const {
+    return std::max<int64_t>(1, floats / floats_per_image(unfolds));
   }
 
   // `packs_weights` is for a table's kernels, which may pack all of the weights for each part.
-  Cut cut(int64_t images, bool packs_weights) const {
+  Cut cut(int64_t images, bool packs_weights, bool unfolds = true) const {
+    const auto within = [&](int64_t floats) { return images_within(floats, unfolds); };
     if (!backend_.shares_host_memory())
-      return {images, divide_up(images, images_within(kPartOnGpu)), false};
+      return {images, divide_up(images, within(kPartOnGpu)), false};
+    const int64_t repaying = packs_weights ? divide_up(kPositionsToRepayPacking, positions_) : 1;
     // Each thread then reads all of the weights, so they must fit in its cache.
     const int64_t threads = backend_.threads();
     if (images < threads || weight_.size() > kPartInCache ||
-        floats_per_image() > kPartInSharedCache)
-      return {images, divide_up(images, images_within(kPartInSharedCache)), false};
-    const int64_t repaying = std::min(divide_up(kPositionsToRepayPacking, positions_),
-                                      images_within(kPartInSharedCache));
+        floats_per_image(unfolds) > kPartInSharedCache) {
+      const int64_t each =
+          std::max(within(kPartInSharedCache), std::min(repaying, within(kLargestPart)));
+      return {images, divide_up(images, each), false};
+    }
     const int64_t each = divide_up(
-        images, threads * std::max(images_within(kPartInCache), packs_weights ? repaying : 1));
+        images,
+        threads * std::max(within(kPartInCache), std::min(repaying, within(kPartInSharedCache))));
     return {images, std::min(images, threads * each), true};
   }
 
@@ -171,13 +213,24 @@ class Convolution final : public ProductOp {
 
   primitive::Patches layout(int64_t images) const { return {int(x_.shape()[1]), int(images)}; }
 
-  Tensor patches(int64_t first, int64_t images) const {
-    Tensor matrix(backend_, {depth_, images * positions_});
-    backend_.run(primitive::Unfold{{images * x_.shape()[1], geometry_.offsets() * positions_},
+  // If so, the images are less to encode than their patches.
+  bool repeats_pixels() const { return geometry_.offsets() * positions_ > geometry_.pixels(); }
+  Tensor zero() const { return Tensor::filled(backend_, {1, 1}, 0); }
+
+  // Without a `padding`, zeros surround the images.
+  Tensor patches(const Tensor& images, const Tensor& padding = {}) const {
+    const auto stays = [](const primitive::WindowAxis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0;
+    };
+    if (stays(geometry_.down) && stays(geometry_.across)) return by_channel(images);
+    const int64_t count = images.shape()[0];
+    Tensor matrix(backend_, {depth_, count * positions_});
+    backend_.run(primitive::Unfold{{count * x_.shape()[1], geometry_.offsets() * positions_},
                                    geometry_,
-                                   layout(images),
-                                   rows_of(x_, first, images).data(),
-                                   matrix.data()});
+                                   layout(count),
+                                   images.contiguous().data(),
+                                   matrix.data(),
+                                   padding.data()});
     return matrix;
   }
 
@@ -186,18 +239,7 @@ class Convolution final : public ProductOp {
 
   // Of [count, rows, terms] with any strides: one of the count, as [groups, terms, rows / groups].
   Tensor grouped_at(const Tensor& batch, int64_t index) const {
-    const View matrix = matrix_at(batch.view(), index);
-    const int64_t rows = matrix.shape[0] / groups_;
-    return batch.viewed_as({matrix.data,
-                            matrix.type,
-                            {groups_, matrix.shape[1], rows},
-                            {rows * matrix.strides[0], matrix.strides[1], matrix.strides[0]}});
-  }
-
-  // [filter][image, position]
-  Tensor by_filter(const Tensor& dy, int64_t first, int64_t images) const {
-    const Tensor planes = reshaped(rows_of(dy, first, images), {images, filters_, positions_});
-    return reshaped(with_first_axes_swapped(planes).contiguous(), {filters_, images * positions_});
+    return lines(batch.viewed_as(matrix_at(batch.view(), index)));
   }
 
   Backend& backend_;
@@ -212,8 +254,10 @@ std::shared_ptr<const ProductOp> conv2d_op(const Tensor& x, const Tensor& weight
                                            const ConvolutionSettings& settings) {
   constexpr const char* kName = "conv2d";
   const Shape& w = weight.shape();
-  if (x.shape().rank() != 4 || w.rank() != 4 || x.shape()[1] != w[1] * settings.groups ||
-      w[0] % settings.groups != 0 || bias.shape() != Shape{w[0]})
+  if (settings.groups < 1) reject("{}: needs 1 or more groups, not {}", kName, settings.groups);
+  if (x.shape().rank() != 4 || w.rank() != 4 || x.shape()[1] % settings.groups != 0 ||
+      x.shape()[1] / settings.groups != w[1] || w[0] % settings.groups != 0 ||
+      bias.shape() != Shape{w[0]})
     reject(
         "{}: needs input [batch, channels, height, width], weight [filters, channels, height, "
         "width] and bias [filters], not {}, {} and {}",
@@ -225,8 +269,10 @@ std::shared_ptr<const ProductOp> conv2d_op(const Tensor& x, const Tensor& weight
   require_size_within_limit("conv2d: the output", {x.shape()[0], w[0], down, across});
   require_size_within_limit("conv2d: one image's patches",
                             {x.shape()[1], w[2] * w[3], down, across});
-  return std::make_shared<Convolution>(packed_floats(kName, x), packed_floats(kName, weight),
-                                       packed_floats(kName, bias), geometry, settings.groups);
+  const bool is_taken = x.type() == DType::float32 && is_channels_last(x);
+  return std::make_shared<Convolution>(is_taken ? x : packed_floats(kName, x),
+                                       packed_floats(kName, weight), packed_floats(kName, bias),
+                                       geometry, settings.groups);
 }
 
 }  // namespace approxnn

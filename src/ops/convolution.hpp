@@ -11,8 +11,9 @@ struct ConvolutionSettings {
   int64_t groups = 1;
 };
 
-// weight[filters, channels / groups, kernel height, kernel width] and bias[filters]. Operands come
-// in the order of `linear`, and the padding's zeros are operands like any other. The sums' orders:
+// x may be channels-last. weight[filters, channels / groups, kernel height, kernel width] and
+// bias[filters]. Operands come in the order of `linear`, and the padding's zeros are operands like
+// any other. The sums' orders:
 //   forward          over channel, kernel row and kernel column
 //   weight gradient  over each image's positions; then the images' sums, in batch order
 //   input gradient   over filters; then the kernel offsets, row by row

@@ -10,22 +10,18 @@ class Linear final : public ProductOp {
  public:
   // With `is_transposed`, the caller's weight is [depth, units].
   Linear(const Tensor& x, const Tensor& weight, const Tensor& bias, bool is_transposed)
-      : ProductOp(x, is_transposed ? transposed(weight) : weight, bias),
+      : ProductOp(x, is_transposed ? transposed(weight) : weight, bias,
+                  product_shape(x.shape(), (is_transposed ? weight : transposed(weight)).shape())),
         is_transposed_(is_transposed) {}
 
  private:
-  Tensor output(const ForwardPass& pass) const override {
-    Tensor y(x_.backend(), product_shape(x_.shape(), transposed(weight_).shape()));
-    pass(y, x_);
-    if (bias_.defined())
-      y.backend().run(primitive::AddBias{{y.shape()[0], y.shape()[1]}, bias_.data(), y.data()});
-    return y;
+  void output(const ForwardPass& pass, const Tensor& y) const override {
+    pass.multiply(y, pass.encode(x_), bias_);
   }
 
-  Tensor input_gradient(const BackwardPasses& passes, const Tensor& dy) const override {
-    Tensor dx(dy.backend(), x_.shape());
+  void input_gradient(const BackwardPasses& passes, const Tensor& dy,
+                      const Tensor& dx) const override {
     passes.input_gradient(dx, dy, [&] { return x_; });
-    return dx;
   }
 
   Tensor weight_gradient(const BackwardPasses& passes, const Tensor& dy) const override {

@@ -11,23 +11,28 @@ class ProductOp {
  public:
   virtual ~ProductOp() = default;
 
-  Tensor forward(const LayerCall& call) const { return output({call, x_, weight_}); }
+  // A caller may give the tensor for the result, `y` or `dx`. It is contiguous, or channels-last.
+  Tensor forward(const LayerCall& call, const Tensor& y = {}) const;
   // The gradients by the input, the weight and the bias; those not `wanted` are undefined.
   std::array<Tensor, 3> backward(const LayerCall& call, const Tensor& dy,
-                                 const std::array<bool, 3>& wanted) const;
+                                 const std::array<bool, 3>& wanted, const Tensor& dx = {}) const;
 
  protected:
   // `weight` is [..., units, depth], and `bias` may be undefined.
-  ProductOp(Tensor x, Tensor weight, Tensor bias)
-      : x_(std::move(x)), weight_(std::move(weight)), bias_(std::move(bias)) {}
+  ProductOp(Tensor x, Tensor weight, Tensor bias, const Shape& output)
+      : x_(std::move(x)), weight_(std::move(weight)), bias_(std::move(bias)), output_(output) {}
 
-  // `dy` is contiguous, and so is each result.
-  virtual Tensor output(const ForwardPass& pass) const = 0;
-  virtual Tensor input_gradient(const BackwardPasses& passes, const Tensor& dy) const = 0;
+  // `y`, `dy` and `dx` are contiguous or channels-last, and the other results contiguous.
+  virtual void output(const ForwardPass& pass, const Tensor& y) const = 0;
+  virtual void input_gradient(const BackwardPasses& passes, const Tensor& dy,
+                              const Tensor& dx) const = 0;
   virtual Tensor weight_gradient(const BackwardPasses& passes, const Tensor& dy) const = 0;
   virtual Tensor bias_gradient(const Tensor& dy) const = 0;
 
   Tensor x_, weight_, bias_;
+
+ private:
+  Shape output_;
 };
 
 // Runs `op`, which was made from the values of `inputs`: the input, the weight and any bias.

@@ -20,6 +20,9 @@ Window::Pair positions_of(const std::string& what, const Window& window, const S
           "padding may be 0",
           what, text(window.kernel), text(window.stride), text(window.padding),
           with_commas(kMaxWindow));
+    if (window.dilation[axis] < 1 || window.dilation[axis] > kMaxWindow)
+      reject("{}found dilation {}; it is from 1 to {}", what, text(window.dilation),
+             with_commas(kMaxWindow));
     const int64_t room = input[axis - 2] + 2 * padding - (kernel - 1) * window.dilation[axis] - 1;
     if (room < 0)
       reject("{}a kernel of {}{} doesn't fit the input {}{}", what,
@@ -43,6 +46,19 @@ primitive::WindowGeometry geometry_of(const char* name, const Window& window, co
             int(window.padding[axis]), int(positions[axis]),     int(window.dilation[axis])};
   };
   return {along(0), along(1)};
+}
+
+Tensor by_pixel(const Tensor& images) {
+  const auto [data, type, shape, strides] = images.view();
+  return images.viewed_as({data,
+                           type,
+                           {shape[0], shape[2], shape[3], shape[1]},
+                           {strides[0], strides[2], strides[3], strides[1]}});
+}
+
+bool is_channels_last(const Tensor& tensor) {
+  return tensor.shape().rank() == 4 && !tensor.view().is_contiguous() &&
+         by_pixel(tensor).view().is_contiguous();
 }
 
 }  // namespace approxnn

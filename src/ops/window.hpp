@@ -26,4 +26,9 @@ Window::Pair positions_of(const std::string& what, const Window& window, const S
 // The same for an op, which `name` names in messages.
 primitive::WindowGeometry geometry_of(const char* name, const Window& window, const Shape& images);
 
+// Images seen as [batch, height, width, channels].
+Tensor by_pixel(const Tensor& images);
+// Whether they are images that are contiguous only in that order.
+bool is_channels_last(const Tensor& tensor);
+
 }  // namespace approxnn

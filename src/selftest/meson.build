@@ -1,4 +1,5 @@
 sources += files(
+  'depthwise.cpp',
   'images.cpp',
   'integer_tables.cpp',
   'primitives.cpp',

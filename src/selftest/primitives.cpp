@@ -9,11 +9,13 @@
 namespace approxnn {
 namespace {
 
-// The same memory for every primitive: two inputs, and three buffers that are compared afterwards.
+// The same memory for every primitive: three inputs, and three buffers that are compared
+// afterwards.
 struct Buffers {
   primitive::Grid grid, cells;
   int64_t size;
   const float *a, *b;
+  const float* codes;      // whole numbers
   const int32_t* indices;  // each below both extents of the grid
   float *x, *y, *z;        // not negative, so that they can be an optimizer's state
 };
@@ -30,7 +32,7 @@ std::vector<PrimitiveCase> cases_on(const Buffers& buffers) {
   using namespace primitive;
   using enum Activation;
   using enum rules::Compensation;
-  const auto [grid, cells, size, a, b, indices, x, y, z] = buffers;
+  const auto [grid, cells, size, a, b, codes, indices, x, y, z] = buffers;
   const auto update = [&m = buffers]<class Rule>(const Rule& rule) {
     return Update<Rule>{m.cells, rule, 0.01F, m.b, m.a, m.x, m.y, m.z};
   };
@@ -41,6 +43,7 @@ std::vector<PrimitiveCase> cases_on(const Buffers& buffers) {
       transposed(contiguous_view(const_cast<float*>(a), {grid.columns, grid.rows}));
   const Lines a_rows{a, 0, grid.columns, 1}, b_rows{b, 0, grid.columns, 1}, y_pairs{y, 0, 2, 1};
   const auto* const b_integers = reinterpret_cast<const int32_t*>(b);
+  const Totals totals{reinterpret_cast<const double*>(codes)};
   const int64_t channels = grid.rows / 2 + 1;
   const auto* const moments = reinterpret_cast<const Moments*>(b);
   const ChannelStatistics statistics{channels, b, z, 1e-5F};
@@ -55,8 +58,10 @@ std::vector<PrimitiveCase> cases_on(const Buffers& buffers) {
        GatherRows<int32_t, int32_t>{{grid.rows, 1}, indices, indices, 1, x_integers}},
       {"standardize", Standardize{grid, a, b, x}},
       {"add", Add{cells, a, b, x}},
-      {"add bias", AddBias{grid, a, x}},
+      {"add bias", AddBias{grid, {a}, x}},
+      {"add bias by row", AddBias{grid, {a, true}, x}},
       {"column sums", ColumnSums{flat(grid.columns), grid.rows, a, x}},
+      {"column sums of products", ColumnSums{flat(grid.columns), grid.rows, a, x, true}},
       {"relu", Activate<relu>{cells, 0, a, x}},
       {"relu6", Activate<relu6>{cells, 0, a, x}},
       {"relu6 gradient", ActivationGradient<relu6>{cells, 0, a, b, x}},
@@ -83,14 +88,18 @@ std::vector<PrimitiveCase> cases_on(const Buffers& buffers) {
       {"extremes", Extremes{flat((size + 15) / 16), size, a, b, x}},
       {"track range", TrackRange{one, 0.1F, b, x}},
       {"choose scales", ChooseScales{flat(grid.rows), {0, 255}, a_rows, grid.columns, x}},
-      {"quantize", Quantize{cells, {-1, 2}, {y}, a, x}},
+      {"quantize", Quantize{cells, {-1, 2}, {y}, a, x, reinterpret_cast<int32_t*>(z)}},
       {"quantize rows", Quantize{grid, {-1, 2}, {y, 1, 1}, a, x}},
       {"quantize columns", Quantize{grid, {-1, 2}, {y, 2, 1, true}, a, x}},
       {"dequantize", Dequantize{grid, 2, b, {y, 1, 1}, x}},
       {"clip gradient", ClipGradient{cells, {-1, 2}, y, a, b, x}},
-      {"rescale", Rescale{grid, grid.rows, 9, b_integers, {y}, {z}, {a, 0, 1}, {b, 0, 1}, x}},
+      {"totals of rows",
+       LineTotals{flat(grid.rows), {codes, 0, grid.columns, 1}, grid.columns, x_doubles}},
+      {"totals of columns",
+       LineTotals{flat(grid.columns), {codes, 0, 1, grid.columns}, grid.rows, x_doubles}},
+      {"rescale", Rescale{grid, grid.rows, 9, b_integers, {y}, {z}, {}, {}, {a}, x}},
       {"rescale lines",
-       Rescale{grid, grid.rows, 9, b_integers, y_pairs, {z, 0, 2}, {a, 0, 1}, {b, 0, 1}, x}},
+       Rescale{grid, grid.rows, 9, b_integers, y_pairs, {z, 0, 2}, totals, totals, {a, true}, x}},
       {"slope sums", SlopeSums{grid, grid.rows, std::min(grid.rows, grid.columns), 2, z, a_rows,
                                b_rows, y_pairs, b_rows, x}},
       {"crop and flip",
@@ -114,7 +123,7 @@ std::vector<PrimitiveCase> cases_on(const Buffers& buffers) {
   };
 }
 
-// Five float buffers, each with a spare tail that shows a stray write, and the indices.
+// Six float buffers, each with a spare tail that shows a stray write, and the indices.
 class Inputs {
  public:
   explicit Inputs(primitive::Grid grid)
@@ -122,6 +131,8 @@ class Inputs {
     constexpr float kSpecials[] = {0.0F, -0.0F, 1e-40F, -1e-8F, 90, -90, INFINITY, -INFINITY, NAN};
     for (int64_t i = 0; i < 5 * length_; ++i)
       floats_.push_back(kRandom.uniform<float>(i, i < 2 * length_ ? -2.0F : 0.0F, 2.0F));
+    for (int64_t i = 0; i < length_; ++i)
+      floats_.push_back(static_cast<float>(kRandom.below(i, 511)) - 255);
     std::copy(std::begin(kSpecials), std::end(kSpecials), floats_.begin() + 1);
     for (int64_t row = 0; row < grid.rows; ++row)
       indices_.push_back(
@@ -129,11 +140,11 @@ class Inputs {
   }
 
   std::vector<float> after(size_t index_of_case, Backend& backend) const {
-    const Tensor floats = Tensor::from_host(backend, floats_.data(), {5, length_});
+    const Tensor floats = Tensor::from_host(backend, floats_.data(), {6, length_});
     const Tensor indices = Tensor::from_host(backend, indices_.data(), {grid_.rows}, DType::int32);
     const auto buffer = [&](int index) { return floats.data() + index * length_; };
     const int64_t size = grid_.rows * grid_.columns;
-    backend.run(cases_on({grid_, primitive::flat(size), size, buffer(0), buffer(1),
+    backend.run(cases_on({grid_, primitive::flat(size), size, buffer(0), buffer(1), buffer(5),
                           indices.data<int32_t>(), buffer(2), buffer(3), buffer(4)})[index_of_case]
                     .primitive);
     return floats.to_host();

@@ -193,7 +193,8 @@ void Trainer::apply(const Arrival& arrival) {
     const int64_t last =
         arrivals_.empty() ? step_ + worker_step.workers - 1 : arrivals_.back().worker;
     const NamedTensors& own = worker_buffers_[worker_step.worker];
-    merge_running_statistics(predictor_.network(), own, worker_buffers_[last % worker_step.workers]);
+    merge_running_statistics(predictor_.network(), own,
+                             worker_buffers_[last % worker_step.workers]);
     copy_each(predictor_.network().named_buffers(), own);
   }
   backend_->end_step();

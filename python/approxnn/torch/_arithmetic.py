@@ -1,9 +1,9 @@
 import collections
 import functools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from approxnn import _native
 from approxnn._errors import InputError
@@ -20,6 +20,15 @@ _HASH_LENGTH = 64
 # The tables that a key can name: those in use, and the latest, since a graph may outlive its model.
 _tables: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _latest: collections.deque[object] = collections.deque(maxlen=64)
+
+
+class Window(NamedTuple):
+    """A convolution's settings. Other products have the defaults."""
+
+    stride: Pair = (1, 1)
+    padding: Pair = (0, 0)
+    dilation: Pair = (1, 1)
+    groups: int = 1
 
 
 def is_integer(multiplier: Multiplier) -> bool:
@@ -69,7 +78,7 @@ class Arithmetic:
         return Arithmetic(_read_passes(multiplier), scheme)
 
     def native(self) -> _native.Op:
-        return native_op("matmul", self.key, (1, 1), (0, 0))
+        return native_op("matmul", self.key, Window())
 
     @functools.cached_property
     def per_token(self) -> "Arithmetic":
@@ -132,8 +141,8 @@ def tables_of(key: str) -> list[object]:
     return [_tables.get(word) for word in _hashes_in(key)]
 
 
-@functools.lru_cache(maxsize=64)
-def native_op(kind: str, key: str, stride: Sequence[int], padding: Sequence[int]) -> _native.Op:
+@functools.lru_cache(maxsize=256)
+def native_op(kind: str, key: str, window: Window) -> _native.Op:
     version, *words = key.split()
     if version != "v1":
         raise InputError(f"this graph was saved by a later approxnn: it asks for {key!r}")
@@ -146,7 +155,7 @@ def native_op(kind: str, key: str, stride: Sequence[int], padding: Sequence[int]
     natives = [(_tables.get(name) or multiplier_of("key", name))._native for name in names]
     settings = tuple((key, word) for key, _, word in (o.partition("=") for o in options) if word)
     slopes = _tables.get(options[-1]) if options else None
-    return _native.Op(kind, natives, Scheme(settings, slopes).native, stride, padding)
+    return _native.Op(kind, natives, Scheme(settings, slopes).native, *window)
 
 
 def _read_passes(given: object) -> tuple[Multiplier, ...]:

@@ -70,7 +70,8 @@ def scaled_dot_product_attention(
     # PyTorch's own kernels never hold all the scores. In training, each part would move the ranges.
     if may_cut(query, key, value, attn_mask) and not sites[0].module.training:
         each_query = 4 * math.prod(query.shape[:-2]) * keys  # there are several copies
-        y = torch.cat([attend(rows) for rows in parts(queries, each_query)], -2)
+        ys = [attend(rows) for rows in parts(queries, each_query)]
+        y = ys[0] if len(ys) == 1 else torch.cat(ys, -2)
     else:
         y = attend(slice(None))
     return products.done(as_type(y, result_type(query)))

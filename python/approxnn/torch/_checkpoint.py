@@ -34,10 +34,11 @@ def wrap_repeats(calls: list[tuple[int, Around]], roles: Roles) -> None:
     `calls` are the modules' calls, outermost first: each one's frame's id, and what resumes it.
     """
     caller: Any = sys._getframe()
+    home = vars(checkpoint)
     while (caller := caller.f_back) is not None and calls:
         if id(caller) == calls[-1][0]:
             calls = calls[:-1]
-        if caller.f_globals is not vars(checkpoint):
+        if caller.f_globals is not home:
             continue
         variables = caller.f_locals
         if "ctx" in variables and "run_function" in variables:

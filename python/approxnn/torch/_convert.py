@@ -10,6 +10,7 @@ from torch.nn.modules.lazy import LazyModuleMixin
 
 from approxnn._errors import InputError, warn
 from approxnn.torch._arithmetic import Arithmetic, Multipliers
+from approxnn.torch._kept_weights import forget_weights
 from approxnn.torch._layers import (
     ApproxConv2d,
     Approximate,
@@ -124,6 +125,7 @@ def restore(model: Model) -> Model:
     """Undoes `convert`, in place, and returns the model. Its parameters stay as they are now."""
     root = unwrapped(model)
     is_part = _is_part_of_a_whole(root)
+    forget_weights()
     for module in model.modules():
         stop_watching(module)
         release(module)

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from approxnn._errors import InputError
-from approxnn.torch._arithmetic import Arithmetic, Multipliers, Pair
-from approxnn.torch._library import eager, is_compiling, is_tracing, is_transforming
+from approxnn.torch._arithmetic import Arithmetic, Multipliers, Pair, Window
+from approxnn.torch._kept_weights import MOST_USES
+from approxnn.torch._library import are_plain, eager, is_compiling, is_tracing, is_transforming
 from approxnn.torch._ops import product
 from approxnn.torch._quantization import Quantization
 from approxnn.torch._site import Site
 from approxnn.torch._tensors import as_type, check, result_type
 
-# A product's scratch memory is a few times the size of its operands and its result. So for
-# inference, one with more elements than this in any of them is taken in parts, with the same bits.
+# A product's scratch memory is a few times the size of its operands. So for inference,
+# one with more elements than this in either is taken in parts, with the same bits.
 PART = 1 << 21
 
 
@@ -42,9 +43,15 @@ def _shared(arithmetic: Arithmetic, given: Tensor | None, whole: Tensor) -> Tens
 
 
 def _is_cut(arithmetic: Arithmetic, x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    if not may_cut(x, weight, bias):
+        return False
+    if weight.dtype is not torch.float32:
+        return max(x.numel(), weight.numel(), len(x) * len(weight)) > PART
     # An exact product's bits depend on its shape, and it needs no scratch memory in float32.
-    is_exact = not arithmetic.is_quantized and arithmetic.key.startswith("v1 exact ")
-    return may_cut(x, weight, bias) and not (is_exact and weight.dtype is torch.float32)
+    if not arithmetic.is_quantized and arithmetic.key.startswith("v1 exact "):
+        return False
+    is_kept = x.is_cpu and x.shape[0] <= MOST_USES
+    return max(x.numel(), 0 if is_kept else weight.numel()) > PART
 
 
 def _check_operands(x: Tensor, weight: Tensor, bias: Tensor | None, rank: int) -> None:
@@ -72,9 +79,7 @@ def linear(site: Site, input: Tensor, weight: Tensor, bias: Tensor | None = None
     x = as_type(input if len(shape) == 2 else input.reshape(math.prod(shape[:-1]), width))
     bias, dtype = None if bias is None else as_type(bias), result_type(input)
     arithmetic, ranges = site.prepare(x)
-    if _is_cut(arithmetic, x, weight, bias) and (
-        max(x.numel(), weight.numel(), len(x) * units) > PART
-    ):
+    if _is_cut(arithmetic, x, weight, bias):
         if arithmetic.needs_range:
             ranges = _shared(arithmetic, ranges[0], x), None
         ranges = ranges[0], _shared(arithmetic, None, weight)
@@ -120,40 +125,14 @@ def conv2d(
     )
     if not is_tracing() and (height < 1 or width < 1):
         raise InputError(f"input: is {list(input.shape)}, which is smaller than the kernel")
-    is_cut = _is_cut(site.arithmetic, x, weight, bias)
     weight, bias = as_type(weight), None if bias is None else as_type(bias)
     arithmetic, ranges = site.prepare(x, None if is_weight else weight)
-    if groups > 1:
-        ranges = ranges[0], _shared(arithmetic, ranges[1], weight)
-
-    def convolve(x: Tensor) -> Tensor:
-        kernels, steps, padding, is_dilated = weight, stride, (top, left), dilation != (1, 1)
-        if padding_mode != "zeros" or (bottom, right) != padding or is_dilated:
-            mode = "constant" if padding_mode == "zeros" else padding_mode
-            x, padding = nn.functional.pad(x, sides, mode), (0, 0)
-        if is_dilated:
-            # Each window becomes one pixel's channels, in the order that they are summed in.
-            x = nn.functional.unfold(x, weight.shape[2:], dilation, 0, stride)
-            x, steps = x.view(*x.shape[:2], height, width), (1, 1)
-            kernels = weight.flatten(1)[..., None, None]
-        settings = ranges, steps, padding
-        if groups == 1:
-            return product("conv2d", arithmetic, x, kernels, bias, *settings, site=site)
-        biases = [None] * groups if bias is None else bias.chunk(groups)
-        operands = zip(x.chunk(groups, 1), kernels.chunk(groups), biases, strict=True)
-        return torch.cat(
-            [product("conv2d", arithmetic, *each, *settings, site=site) for each in operands], 1
-        )
-
-    planes = len(weight) if is_cut else 0
-    if is_cut and dilation != (1, 1):
-        planes += channels * math.prod(weight.shape[2:])
-    if is_cut and len(images := parts(len(x), planes * height * width)) > 1:
-        y = x.new_empty((len(x), len(weight), height, width), dtype=result_type(input))
-        for some in images:
-            y[some] = convolve(x[some])
-    else:
-        y = as_type(convolve(x), result_type(input))
+    if padding_mode != "zeros" or (bottom, right) != (top, left):
+        x = nn.functional.pad(x, sides, "constant" if padding_mode == "zeros" else padding_mode)
+        top = left = 0
+    window = Window(stride, (top, left), dilation, groups)
+    y = product("conv2d", arithmetic, x, weight, bias, ranges, window, site=site)
+    y = as_type(y, result_type(input))
     return y if input.dim() == 4 else y.squeeze(0)
 
 
@@ -185,13 +164,17 @@ def broadcast(a: Tensor, b: Tensor, multiply: Callable[[Tensor, Tensor], Tensor]
         return as_type(y, dtype).view(a.shape[:-1] + b.shape[1:])
 
     first = a if a.dim() > 1 else a.unsqueeze(0)
-    try:
-        # Through tensors, so that a trace keeps the sizes open.
-        batch = (first.detach()[..., :0, :0] + b.detach()[..., :0, :0]).shape[:-2]
-    except RuntimeError:
-        raise mismatch("their leading dimensions don't broadcast") from None
-    first, second = (
-        t.expand(batch + t.shape[-2:]).reshape(math.prod(batch), *t.shape[-2:]) for t in (first, b)
-    )
+    if are_plain(a, b) and (batch := b.shape[:-2]) == first.shape[:-2]:
+        first, second = first.flatten(0, -3), b.flatten(0, -3)
+    else:
+        try:
+            # Through tensors, so that a trace keeps the sizes open.
+            batch = (first.detach()[..., :0, :0] + b.detach()[..., :0, :0]).shape[:-2]
+        except RuntimeError:
+            raise mismatch("their leading dimensions don't broadcast") from None
+        first, second = (
+            t.expand(batch + t.shape[-2:]).reshape(math.prod(batch), *t.shape[-2:])
+            for t in (first, b)
+        )
     y = multiply(first, second)
     return as_type(y, dtype).view(batch + a.shape[-2:-1] + b.shape[-1:])

@@ -115,7 +115,7 @@ def inspect(
                 for each in (call.x, call.weight, call.bias, *call.ranges)
             ]
             scheme = call.arithmetic.quantization.native
-            add(position, call.kind, scheme, operands, call.stride, call.padding)
+            add(position, call.kind, scheme, operands, call.window[:3], call.window.groups)
 
         say(f"measuring {len(sites)} products")
         with observing(on_product):

@@ -10,6 +10,7 @@ from approxnn.torch._functional import conv2d, linear
 from approxnn.torch._library import compilable, eager, is_compiling, is_recording
 from approxnn.torch._quantization import Quantization
 from approxnn.torch._range import check_range, is_set, new_range
+from approxnn.torch._session import unwatched
 from approxnn.torch._site import Calibration, Site, warn_if_weights_are_new
 
 
@@ -196,7 +197,7 @@ class ApproxLinear(Approximate, nn.Linear):
         self._use(Arithmetic.of(multiplier, quantization))
 
     def _multiply(self, input: Tensor) -> Tensor:
-        return linear(LayerSite(self), input, self.weight, self.bias)
+        return unwatched(linear, LayerSite(self), input, self.weight, self.bias)
 
 
 class ApproxConv2d(Approximate, nn.Conv2d):
@@ -216,7 +217,8 @@ class ApproxConv2d(Approximate, nn.Conv2d):
         self._use(Arithmetic.of(multiplier, quantization))
 
     def _multiply(self, input: Tensor) -> Tensor:
-        return conv2d(
+        return unwatched(
+            conv2d,
             LayerSite(self),
             input,
             self.weight,

@@ -15,6 +15,7 @@ LIBRARY: Any = torch.library.Library("approxnn", "DEF")  # type: ignore[no-untyp
 
 # Without this tag, torch.compile may capture an operator in a CUDA graph, so it must not see ours.
 _COMPILES = hasattr(torch.Tag, "cudagraph_unsafe")
+_PLAIN = Tensor, torch.nn.Parameter
 
 
 def eager(function: Function) -> Function:
@@ -49,6 +50,27 @@ def is_recording() -> bool:
 def is_transforming() -> bool:
     """Under a transform of torch.func."""
     return torch._C._are_functorch_transforms_active()
+
+
+def are_plain(*tensors: Tensor | None) -> bool:
+    """Whether they are ordinary CPU tensors, and no tracer, mode or profiler waits for operators.
+
+    The dispatcher would then only hand an operator to its kernel, which takes longer than a small
+    product does.
+    """
+    if (
+        is_compiling()
+        or torch._C._is_tracing()
+        or is_transforming()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._autograd._profiler_enabled()
+    ):
+        return False
+    for each in tensors:
+        if each is not None and (type(each) not in _PLAIN or not each.is_cpu or each.is_neg()):
+            return False
+    return True
 
 
 def define(schema: str, kernel: Callable[..., Any], shapes: Callable[..., Any]) -> Any:

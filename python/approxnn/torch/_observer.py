@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from approxnn.torch._arithmetic import Arithmetic, Pair
+from approxnn.torch._arithmetic import Arithmetic, Window
 from approxnn.torch._site import Site
 
 
@@ -24,8 +24,7 @@ class Call:
     weight: Tensor
     bias: Tensor | None
     ranges: tuple[Tensor | None, Tensor | None]
-    stride: Pair
-    padding: Pair
+    window: Window
     y: Tensor
 
     @property

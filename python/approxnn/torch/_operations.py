@@ -43,7 +43,17 @@ PRODUCTS = frozenset(HANDLERS) | frozenset(
     """.split()  # noqa: SIM905
 )
 
-_signature = functools.cache(inspect.signature)
+
+@functools.cache
+def _parameters(handler: Callable[..., Any], count: int, *keywords: str) -> list[str] | None:
+    """The names of that many positional arguments and of `keywords`, if the handler takes them."""
+    signature = inspect.signature(handler)
+    try:
+        signature.bind(None, *range(count), **dict.fromkeys(keywords))
+    except TypeError:
+        return None
+    names = list(signature.parameters)[1:]
+    return [names[min(i, len(names) - 1)] for i in range(count)] + list(keywords)
 
 
 def obstacle(name: str, args: Any, kwargs: dict[str, Any]) -> str | None:
@@ -51,20 +61,17 @@ def obstacle(name: str, args: Any, kwargs: dict[str, Any]) -> str | None:
     if (handler := HANDLERS.get(name.strip("_"))) is None:
         return "approxnn doesn't take this operation"
     options = {key: value for key, value in kwargs.items() if key != "out" and value is not None}
-    try:
-        arguments = _signature(handler).bind(None, *args, **options).arguments
-    except TypeError:
+    if (names := _parameters(handler, len(args), *options)) is None:
         return "approxnn doesn't take it with these arguments"
+    named = list(zip(names, (*args, *options.values()), strict=True))
     if (
         handler is _matrices.grouped_mm
-        and arguments.get("offs") is not None
+        and (arguments := dict(named)).get("offs") is not None
         and (arguments["input"].dim(), arguments["mat2"].dim()) != (2, 3)
     ):
         return "approxnn takes only groups of rows"
     # Masks, offsets and a packed sequence's sizes are not multiplied.
-    operands = [
-        v for key, v in arguments.items() if "mask" not in key and key not in ("dims", "offs")
-    ]
+    operands = [v for key, v in named if "mask" not in key and key not in ("dims", "offs")]
     try:
         for tensor in tensors_in(operands[:2] if name in _recurrent.STEPS else operands):
             check("an operand", tensor)

@@ -11,52 +11,80 @@ from torch.utils import flop_counter
 
 from approxnn._errors import InputError
 from approxnn.torch import _observer
-from approxnn.torch._arithmetic import Arithmetic, Pair, native_op, tables_of
-from approxnn.torch._library import LIBRARY, define, is_compiling, is_tracing, is_transforming
+from approxnn.torch._arithmetic import Arithmetic, Window, native_op, tables_of
+from approxnn.torch._kept_weights import kept_weight
+from approxnn.torch._library import (
+    LIBRARY,
+    are_plain,
+    define,
+    is_compiling,
+    is_tracing,
+    is_transforming,
+)
 from approxnn.torch._tensors import call, memory
 
 # Saved graphs hold these, so a later argument needs a default.
 _ARGUMENTS = (
     "Tensor x, Tensor weight, Tensor? bias, Tensor? x_range, Tensor? weight_range, "
-    "str kind, str arithmetic, int[] stride, int[] padding"
+    "str kind, str arithmetic, int[] stride, int[] padding, "
+    "int[] dilation=[1, 1], int groups=1"
 )
 _TENSORS = 5
+_NO_WINDOW = Window()
 _NO_SECOND_DERIVATIVES = "create_graph: approximate products have no second derivatives"
 
 
+def _window(stride: Any, padding: Any, dilation: Any = (1, 1), groups: int = 1) -> Window:
+    """The dispatcher gives lists, and leaves out the last arguments if they have their defaults."""
+    return Window(tuple(stride), tuple(padding), tuple(dilation), groups)
+
+
+def _empty_images(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Channels-last if x is."""
+    if x.is_contiguous() or not x.is_contiguous(memory_format=torch.channels_last):
+        return x.new_empty(shape)
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
+
+
 def _empty_result(x: Tensor, weight: Tensor, *others: Any) -> Tensor:
-    kind, _, stride, padding = others[-4:]
+    kind = others[3]
     if kind == "linear":
         return x.new_empty((x.shape[0], weight.shape[0]))
     if kind == "matmul":
         return x.new_empty((*x.shape[:-1], weight.shape[-1]))
+    stride, padding, dilation, _ = _window(*others[5:])
     height, width = (
-        (x.shape[2 + axis] + 2 * padding[axis] - weight.shape[2 + axis]) // stride[axis] + 1
-        for axis in (0, 1)
+        (x.shape[2 + i] + 2 * padding[i] - dilation[i] * (weight.shape[2 + i] - 1) - 1) // stride[i]
+        + 1
+        for i in (0, 1)
     )
-    return x.new_empty((x.shape[0], weight.shape[0], height, width))
+    return _empty_images(x, (x.shape[0], weight.shape[0], height, width))
 
 
 def _multiply(*arguments: Any) -> Tensor:
-    *tensors, kind, key, stride, padding = arguments
-    y = _empty_result(*arguments)
+    tensors, (kind, key, *window) = arguments[:_TENSORS], arguments[_TENSORS:]
+    y, op = _empty_result(*arguments), native_op(kind, key, _window(*window))
     *inputs, result = memory((*tensors, y), y)
-    call(native_op(kind, key, tuple(stride), tuple(padding)).forward, y, inputs, result)
+    uses = y.shape[-2] if kind != "conv2d" else y.numel() // max(y.shape[1], 1)
+    call(op.forward, y, inputs, result, kept_weight(op, tensors[1], uses))
     return y
 
 
 def _empty_gradients(dy: Tensor, needed: Sequence[bool], *arguments: Any) -> tuple[Tensor, ...]:
     """Of x, the weight and the bias. One that is not needed has no elements."""
     x, weight = arguments[:2]
-    shapes = zip((x.shape, weight.shape, weight.shape[:1]), needed, strict=True)
-    return tuple(x.new_empty(shape if is_needed else (0,)) for shape, is_needed in shapes)
+    return (
+        _empty_images(x, x.shape) if needed[0] else x.new_empty(0),
+        x.new_empty(weight.shape if needed[1] else 0),
+        x.new_empty(weight.shape[0] if needed[2] else 0),
+    )
 
 
 def _differentiate(dy: Tensor, needed: Sequence[bool], *arguments: Any) -> tuple[Tensor, ...]:
-    *tensors, kind, key, stride, padding = arguments
+    tensors, (kind, key, *window) = arguments[:_TENSORS], arguments[_TENSORS:]
     gradients = _empty_gradients(dy, needed, *arguments)
     *inputs, slope = memory((*tensors, dy), dy)
-    op = native_op(kind, key, tuple(stride), tuple(padding))
+    op = native_op(kind, key, _window(*window))
     call(op.backward, dy, inputs, slope, memory(_only(needed, gradients), dy))
     return gradients
 
@@ -75,7 +103,7 @@ _product_backward = define(
 
 def _flops(x: Any, weight: Any, *others: Any, out_shape: Any) -> Any:
     """From the operands' shapes, and counted as PyTorch counts its own products."""
-    terms = math.prod(weight[1:]) if others[-4] == "conv2d" else x[-1]
+    terms = math.prod(weight[1:]) if others[3] == "conv2d" else x[-1]
     return 2 * terms * math.prod(out_shape)
 
 
@@ -103,6 +131,8 @@ def _backward(ctx: Any, dy: Tensor, operator: Any) -> tuple[Tensor | None, ...]:
 
 
 def _without_autograd(*arguments: Any) -> Any:
+    if are_plain(*arguments[:_TENSORS]):
+        return _multiply(*arguments)
     with torch._C._AutoDispatchBelowAutograd():
         return _product(*arguments)
 
@@ -185,8 +215,7 @@ def product(
     weight: Tensor,
     bias: Tensor | None = None,
     ranges: tuple[Tensor | None, Tensor | None] = (None, None),
-    stride: Pair = (1, 1),
-    padding: Pair = (0, 0),
+    window: Window = _NO_WINDOW,
     *,
     site: Any = None,
 ) -> Tensor:
@@ -194,7 +223,7 @@ def product(
 
     `site` tells an observer which of a model's products this is.
     """
-    tensors, settings = (x, weight, bias, *ranges), (kind, arithmetic.key, stride, padding)
+    tensors, settings = (x, weight, bias, *ranges), (kind, arithmetic.key, *window)
     y: Tensor
     if is_transforming():
         y = _TransformedProduct.apply(*tensors, _Opaque(*settings))  # type: ignore[no-untyped-call]
@@ -206,7 +235,5 @@ def product(
     else:
         y = _without_autograd(*tensors, *settings)
     if not is_compiling() and _observer.is_observing():
-        _observer.report(
-            _observer.Call(site, kind, arithmetic, x, weight, bias, ranges, stride, padding, y)
-        )
+        _observer.report(_observer.Call(site, kind, arithmetic, x, weight, bias, ranges, window, y))
     return y

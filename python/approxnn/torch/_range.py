@@ -17,7 +17,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from approxnn import _native
 from approxnn._errors import InputError, warn, wrong_type
 from approxnn.torch._arithmetic import Arithmetic
-from approxnn.torch._library import define, eager, is_transforming
+from approxnn.torch._library import are_plain, define, eager, is_transforming
 from approxnn.torch._tensors import call, memory
 
 EMPTY = math.inf, -math.inf
@@ -32,7 +32,11 @@ def new_range(device: torch.device, values: Tensor | None = None) -> Tensor:
 
 
 def is_set(kept: Tensor | None) -> bool:
-    return kept is not None and not kept.is_meta and bool(kept.isfinite().all())
+    if kept is None or kept.is_meta:
+        return False
+    if kept.dim() == 1 and are_plain(kept):
+        return all(map(math.isfinite, kept.tolist()))
+    return bool(kept.isfinite().all())
 
 
 def check_range(name: str, values: object) -> None:
@@ -85,6 +89,10 @@ _next_range = define(
 
 def kept_range(kept: Tensor, x: Tensor) -> Tensor:
     """A copy of `kept`, which may move before the backward pass; or x's own range, if empty."""
+    if are_plain(kept, x) and not torch.is_grad_enabled():
+        low, high = kept.tolist()
+        if low <= high:
+            return kept  # there is no backward pass
     used: Tensor = _next_range(kept, x.detach(), "keep")[0]
     return used
 

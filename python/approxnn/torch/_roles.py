@@ -2,10 +2,10 @@
 
 import enum
 import weakref
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from torch import Tensor, nn
+from torch import Size, Tensor, nn
 
 from approxnn.torch._arithmetic import Arithmetic
 
@@ -33,12 +33,19 @@ class Choice(NamedTuple):
 _LIKE_THE_FIRST = frozenset(["to", "type_as", "view_as", "expand_as", "reshape_as"])
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from tensors_in(each)
+_SEQUENCES = list, tuple
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    if not isinstance(value, _SEQUENCES):
+        return [value] if isinstance(value, Tensor) else []
+    found = []
+    for each in value:
+        if isinstance(each, Tensor):
+            found.append(each)
+        elif isinstance(each, _SEQUENCES):
+            found += tensors_in(each)
+    return found
 
 
 class Roles:
@@ -50,7 +57,7 @@ class Roles:
         self._chosen: dict[int, tuple[weakref.ref[Tensor], Choice]] = {}
 
     def __getitem__(self, tensor: Tensor) -> Role:
-        if isinstance(tensor, nn.Parameter):
+        if type(tensor) is not Tensor and isinstance(tensor, nn.Parameter):
             return Role.WEIGHT
         if (known := self._known.get(id(tensor))) is not None and known[0]() is tensor:
             return known[1]
@@ -62,9 +69,11 @@ class Roles:
 
     def enter(self, module: nn.Module) -> None:
         # In a replica, and under `functional_call`, parameters are plain tensors.
-        self.mark(list(module._parameters.values()), Role.WEIGHT)
-        buffers = tensors_in(list(module._buffers.values()))
-        self.mark([each for each in buffers if self[each] == Role.UNKNOWN], Role.BUFFER)
+        if module._parameters:
+            self.mark(list(module._parameters.values()), Role.WEIGHT)
+        for each in module._buffers.values():
+            if each is not None and self[each] == Role.UNKNOWN:
+                self.mark(each, Role.BUFFER)
 
     def choose(self, tensors: Any, choice: Choice) -> None:
         for tensor in tensors_in(tensors):
@@ -76,14 +85,15 @@ class Roles:
         found = ((t, self._chosen.get(id(t))) for t in tensors_in(arguments))
         return [known[1] for tensor, known in found if known and known[0]() is tensor]
 
-    def follow(self, name: str, arguments: list[Any], result: Any) -> None:
+    def follow(self, name: str, arguments: Sequence[Any], result: Any) -> None:
         if name == "__setitem__":
             result = arguments[0]
-        if not isinstance(result, Tensor | list | tuple):
+        if type(result) is Size or not (results := tensors_in(result)):
             return
-        sources = list(tensors_in(arguments[:1] if name in _LIKE_THE_FIRST else arguments))
-        role = max((self[each] for each in sources), default=Role.UNKNOWN)
+        sources = tensors_in(arguments[:1] if name in _LIKE_THE_FIRST else arguments)
+        role = max(map(self.__getitem__, sources)) if sources else Role.UNKNOWN
         is_softmax = name in ("softmax", "special_softmax") and role > Role.WEIGHT
-        self.mark(result, Role.PROBABILITIES if is_softmax else role)
-        if role == Role.WEIGHT and (choices := self.choices_among(sources)):
+        for each in results:
+            self._known[id(each)] = weakref.ref(each), Role.PROBABILITIES if is_softmax else role
+        if self._chosen and role == Role.WEIGHT and (choices := self.choices_among(sources)):
             self.choose(result, choices[0])

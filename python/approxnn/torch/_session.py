@@ -5,17 +5,18 @@ import fnmatch
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode, _pop_mode_temporarily
 
 from approxnn._errors import warn
 from approxnn.torch._checkpoint import wrap_repeats
-from approxnn.torch._operations import HANDLERS, is_product, obstacle
+from approxnn.torch._library import is_compiling
+from approxnn.torch._operations import HANDLERS, PRODUCTS, is_product, obstacle
 from approxnn.torch._patterns import check_matches
 from approxnn.torch._products import Products
 from approxnn.torch._roles import Choice, Role, Roles, tensors_in
@@ -35,6 +36,7 @@ class Frame:
     caller: int  # the id of Python's frame, where a search of the stack ends
     count: int = 0
     is_repeat: bool = False  # of a checkpoint, which calls the same products from elsewhere
+    has_wrapped_repeats: bool = False  # those of the checkpoints around it
 
     def label(self, order: int | str) -> str:
         return f"{order}" if self.method in ("forward", "__call__") else f"{self.method}:{order}"
@@ -52,8 +54,8 @@ class Frame:
                 f"{name} now names another product ({line}) than before ({before}), and gives it "
                 "the same ranges and patterns; names follow the order of execution"
             )
-        is_named = any(fnmatch.fnmatchcase(label, each) for each in self.state.by_label)
         for layer, pattern, arithmetic in choices:
+            is_named = any(fnmatch.fnmatchcase(label, each) for each in self.state.by_label)
             if not is_named and layer is not self.module and arithmetic != site.arithmetic:
                 warn(
                     f"layers: {pattern!r} has no effect on {name}, which takes that layer's weight "
@@ -104,12 +106,18 @@ class _Session(TorchFunctionMode):
         # PyTorch has taken the mode away for now, so a module that `func` calls needs a new one.
         thread.session = None
         try:
-            return self._call(func, args, kwargs or {})
+            name, namespace = getattr(func, "__name__", "").partition(".")[0], _namespace_of(func)
+            if namespace != "aten" or name.strip("_") in PRODUCTS or thread.auditor is not None:
+                return self._call(func, namespace, name, args, kwargs or {})
+            result = func(*args, **kwargs) if kwargs else func(*args)
+            self.roles.follow(name, [*args, *kwargs.values()] if kwargs else args, result)
+            return result
         finally:
             thread.session = self
 
-    def _call(self, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        name, namespace = getattr(func, "__name__", "").partition(".")[0], _namespace_of(func)
+    def _call(
+        self, func: Callable[..., Any], namespace: str, name: str, args: Any, kwargs: dict[str, Any]
+    ) -> Any:
         arguments, frame = [*args, *kwargs.values()], self.frames[-1]
         is_taken = is_product(namespace, name, args) and self._takes(namespace, name, args, kwargs)
 
@@ -143,8 +151,12 @@ class _Session(TorchFunctionMode):
         return not is_running and all(self.roles[t] <= Role.WEIGHT for t in tensors_in(arguments))
 
     def _take(self, frame: Frame, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-        calls = [(each.caller, _resuming(each, self.roles)) for each in self.frames]
-        wrap_repeats(calls, self.roles)
+        # What lies around a frame stays as it is, so the search ends at one that it has passed.
+        passed = [i for i, each in enumerate(self.frames) if each.has_wrapped_repeats]
+        frames = self.frames[max(passed, default=0) :]
+        wrap_repeats([(each.caller, _resuming(each, self.roles)) for each in frames], self.roles)
+        for each in frames:
+            each.has_wrapped_repeats = True
         options = {
             key: value for key, value in kwargs.items() if key != "out" and value is not None
         }
@@ -170,21 +182,40 @@ def _namespace_of(func: Any) -> str:
     return func.namespace if isinstance(func, torch._ops.OperatorBase) else "aten"  # type: ignore[attr-defined]
 
 
-@contextlib.contextmanager
-def _inside(frame: Frame, roles: Roles | None = None) -> Iterator[None]:
-    with contextlib.ExitStack() as undo:
-        if (session := thread.session) is None:
-            session = thread.session = _Session(roles or Roles())
-            undo.callback(setattr, thread, "session", None)
-            undo.enter_context(session)
-        session.frames.append(frame)
-        undo.callback(session.frames.pop)
+def _inside(frame: Frame, call: Callable[[], Any], roles: Roles | None = None) -> Any:
+    if (session := thread.session) is None:
+        try:
+            thread.session = _Session(roles or Roles())
+            with thread.session:
+                return _inside(frame, call)
+        finally:
+            thread.session = None
+    session.frames.append(frame)
+    try:
         session.roles.enter(frame.module)
         for path, choice in frame.state.chosen_parts.items():
             with contextlib.suppress(AttributeError):  # the layer has been removed since
                 layer = frame.module.get_submodule(path)
                 session.roles.choose(layer._parameters.get("weight"), Choice(layer, *choice))
-        yield
+        return call()
+    finally:
+        session.frames.pop()
+
+
+def unwatched(product: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+    """Calls a layer's own product, each of whose many small steps a session would follow."""
+    if is_compiling() or (session := thread.session) is None or thread.auditor is not None:
+        return product(*args, **kwargs)
+    if _get_current_function_mode() is not session:
+        return product(*args, **kwargs)
+    thread.session = None
+    try:
+        with _pop_mode_temporarily():
+            y = product(*args, **kwargs)
+    finally:
+        thread.session = session
+    session.roles.mark(y, Role.COMPUTED)
+    return y
 
 
 def current_frame() -> Frame | None:
@@ -204,8 +235,7 @@ def run(module: nn.Module, method: str, call: Callable[[], Any]) -> Any:
     if is_outermost := uncalibrated.names is None:
         uncalibrated.names = names
     try:
-        with _inside(Frame(module, state, method, id(sys._getframe()))):
-            result = call()
+        result = _inside(Frame(module, state, method, id(sys._getframe())), call)
     finally:
         if is_outermost:
             uncalibrated.names = None
@@ -222,7 +252,6 @@ def _resuming(frame: Frame, roles: Roles) -> Callable[[Callable[[], Any]], Any]:
     module, state, method, count = frame.module, frame.state, frame.method, frame.count
 
     def resume(call: Callable[[], Any]) -> Any:
-        with _inside(Frame(module, state, method, id(sys._getframe()), count, True), roles):
-            return call()
+        return _inside(Frame(module, state, method, id(sys._getframe()), count, True), call, roles)
 
     return resume

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from approxnn._errors import warn
 from approxnn.torch._arithmetic import Arithmetic
-from approxnn.torch._library import is_recording
+from approxnn.torch._library import are_plain, is_recording
 from approxnn.torch._range import Calibrator, followed_range, is_set, kept_range
 
 Ranges = tuple[Tensor | None, Tensor | None]
@@ -92,6 +92,8 @@ class Site:
     def _lacks(self, kept: Ranges) -> bool:
         if self.module.training or self.calibration is not None:
             return False
+        if are_plain(*kept):
+            return any(t is not None and not is_set(t) for t in kept)
         # A tracer's stand-in has no values to look at, and make_fx hides those of a real tensor.
         with _disable_current_modes() if is_recording() else contextlib.nullcontext():
             return any(type(t) is Tensor and not t.is_meta and not is_set(t) for t in kept)

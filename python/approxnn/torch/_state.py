@@ -46,6 +46,8 @@ class State:
     calibration: Calibration | None = None
 
     def arithmetic_at(self, label: str) -> Arithmetic | None:
+        if not self.by_label:
+            return self.arithmetic
         chosen = (a for pattern, a in self.by_label.items() if fnmatch.fnmatchcase(label, pattern))
         return next(chosen, self.arithmetic)
 

@@ -2,24 +2,64 @@
 
 #include "approx/arithmetic/float_encoding.hpp"
 #include "approx/arithmetic/integer_encoding.hpp"
+#include "core/primitives/primitives.hpp"
 #include "core/rules/accumulators.hpp"
 
 namespace approxnn {
+namespace {
 
-void Arithmetic::multiply(const Tensor& out, const Encoded& a, const Encoded& b) const {
+class Float32Encoding final : public Encoding {
+  bool is_elementwise() const override { return true; }
+};
+
+}  // namespace
+
+void Arithmetic::multiply(const Tensor& out, const Encoded& a, const Encoded& b,
+                          const Tensor& bias) const {
   const SumCall call{.rows = a.draws, .columns = b.draws};
-  if (decode == nullptr) return product.into(out, a.codes, transposed(b.codes), &call);
-  const bool is_turned = !out.view().is_contiguous();
+  finish(out, with_totals(a), with_totals(b), bias,
+         [&](const Tensor& sums) { product.into(sums, a.codes, transposed(b.codes), &call); });
+}
+
+void Arithmetic::finish(const Tensor& out, const Encoded& a, const Encoded& b, const Tensor& bias,
+                        const std::function<void(const Tensor& sums)>& sum) const {
+  if (decode == nullptr && !bias.defined()) return sum(out);
+  Backend& backend = out.backend();
+  // An `out` with one column is contiguous either way round.
+  const bool is_turned = !out.view().is_contiguous() || (out.shape().rank() == 3 && bias.defined());
   const Tensor rows = is_turned ? transposed(out) : out;
-  const Tensor sums(out.backend(), rows.shape(), product.sum_type());
-  const Tensor decoded = rows.view().is_contiguous() ? rows : Tensor(out.backend(), rows.shape());
-  product.into(is_turned ? transposed(sums) : sums, a.codes, transposed(b.codes), &call);
-  decode(decoded, sums, is_turned ? b : a, is_turned ? a : b);
+  const Tensor decoded = rows.view().is_contiguous() ? rows : Tensor(backend, rows.shape());
+  const DType type = product.sum_type();
+  const Tensor sums = size_of(type) == sizeof(float)
+                          ? decoded.viewed_as(contiguous_view(decoded.data(), rows.shape(), type))
+                          : Tensor(backend, rows.shape(), type);
+  sum(is_turned ? transposed(sums) : sums);
+  const primitive::Bias added{bias.data(), is_turned};
+  if (decode != nullptr)
+    decode(decoded, sums, is_turned ? b : a, is_turned ? a : b, added);
+  else
+    add_bias(decoded, added);
   if (decoded.data() != rows.data()) rows.copy_from(decoded);
 }
 
+void add_bias(const Tensor& out, primitive::Bias bias) {
+  if (bias.values == nullptr) return;
+  out.backend().run(primitive::AddBias{
+      {matrix_count(out.view()) * out.shape()[-2], out.shape()[-1]}, bias, out.data()});
+}
+
+Encoded with_totals(Encoded lines) {
+  if (!lines.needs_totals || lines.totals.defined()) return lines;
+  const Tensor& codes = lines.codes;
+  const int64_t matrices = matrix_count(codes.view()), count = codes.shape()[-2];
+  lines.totals = Tensor(codes.backend(), {matrices, count}, DType::float64);
+  codes.backend().run(primitive::LineTotals{
+      {matrices, count}, lines_of(codes), codes.shape()[-1], lines.totals.data<double>()});
+  return lines;
+}
+
 Arithmetic float_arithmetic(Product product) {
-  const auto float32 = std::make_shared<const Encoding>();
+  const auto float32 = std::make_shared<const Float32Encoding>();
   return {float32, float32, std::move(product)};
 }
 

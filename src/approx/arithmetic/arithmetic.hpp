@@ -11,9 +11,9 @@ namespace approxnn {
 // Cheap to copy. Its back end must outlive any use of it.
 struct Arithmetic {
   // Turns the accumulator's `sums` into the real numbers `out`. Both are contiguous, and `rows` and
-  // `columns` are the operands whose lines they are indexed by, in either order.
+  // `columns` are the operands whose lines they are indexed by, in either order. It adds `bias`.
   using Decode = void (*)(const Tensor& out, const Tensor& sums, const Encoded& rows,
-                          const Encoded& columns);
+                          const Encoded& columns, primitive::Bias bias);
 
   std::shared_ptr<const Encoding> first, second;
   Product product;          // the circuit and its accumulator
@@ -21,9 +21,20 @@ struct Arithmetic {
   // By Operand. Where they are defined, they give the gradients, and no matrix product does.
   std::array<Tensor, 2> slopes{};
 
-  // out[m, n] from a's m lines and b's n lines: multiplies, and then decodes.
-  void multiply(const Tensor& out, const Encoded& a, const Encoded& b) const;
+  // out[m, n] from a's m lines and b's n lines: multiplies, decodes, and adds any `bias`, which has
+  // a value for each of b's lines. A batch with a bias must come as contiguous [n, m] matrices.
+  void multiply(const Tensor& out, const Encoded& a, const Encoded& b,
+                const Tensor& bias = {}) const;
+  // The same, with `sum` in place of the matrix product. It fills a tensor that is shaped as `out`.
+  void finish(const Tensor& out, const Encoded& a, const Encoded& b, const Tensor& bias,
+              const std::function<void(const Tensor& sums)>& sum) const;
 };
+
+// To contiguous matrices.
+void add_bias(const Tensor& out, primitive::Bias bias);
+
+// With its totals, if it needs them.
+Encoded with_totals(Encoded lines);
 
 // Float32 operands and sums.
 Arithmetic float_arithmetic(Product product);

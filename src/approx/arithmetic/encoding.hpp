@@ -12,6 +12,9 @@ struct Encoded {
   Tensor codes;           // float32, whatever they stand for
   Tensor scales, totals;  // what decoding needs, in the encoding's own terms
   rules::Draws draws{};   // for an accumulator that rounds stochastically
+  // Whether decoding needs each line's sum of codes. Those are taken last, as float64 [matrices,
+  // lines].
+  bool needs_totals = false;
 };
 
 // This one passes float32 values as they are. Each other number format derives from it.
@@ -32,6 +35,9 @@ class Encoding {
                          const rules::Draws& /*draws*/) const {
     return {lines};
   }
+  // True if a code depends only on its own value and on `range`. encode() and surrogate() then take
+  // a tensor of any shape, so an op can encode an image once and make lines of the codes.
+  virtual bool is_elementwise() const { return false; }
 
   // The distance between neighbouring codes' values for that range, which calibration weighs.
   virtual float step(float /*low*/, float /*high*/) const { return 0; }
@@ -41,7 +47,7 @@ class Encoding {
   virtual std::string estimator() const { return ""; }
   // What a backward pass multiplies by in place of `lines`.
   virtual Tensor surrogate(const Tensor& lines, const Tensor& /*range*/) const { return lines; }
-  // `gradient`, with zeros where `values` were clipped. `gradient` is contiguous.
+  // `gradient`, with zeros where `values` were clipped. `gradient` is contiguous, and is given up.
   virtual Tensor unless_clipped(const Tensor& gradient, const Tensor& /*values*/,
                                 const Tensor& /*range*/) const {
     return gradient;

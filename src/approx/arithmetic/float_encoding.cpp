@@ -63,11 +63,14 @@ class FloatEncoding final : public Encoding {
 
   bool needs_range() const override { return scaling_ == Scaling::tensor; }
   bool scales_to_peak() const override { return needs_range(); }
+  bool is_elementwise() const override {
+    return rounding_ != rules::Rounding::stochastic && scaling_ != Scaling::block;
+  }
 
   Encoded encode(const Tensor& lines, const Tensor& range,
                  const rules::Draws& draws) const override {
     const bool is_stochastic = rounding_ == rules::Rounding::stochastic;
-    const bool by_position = is_stochastic || scaling_ == Scaling::block;
+    const bool by_position = !is_elementwise();
     const Tensor source = by_position              ? transposed(transposed(lines).contiguous())
                           : is_dense(lines.view()) ? lines
                                                    : lines.contiguous();
@@ -128,9 +131,11 @@ class FloatEncoding final : public Encoding {
   std::optional<ValueList> list_;
 };
 
-void unscale(const Tensor& out, const Tensor& sums, const Encoded& rows, const Encoded& columns) {
+void unscale(const Tensor& out, const Tensor& sums, const Encoded& rows, const Encoded& columns,
+             primitive::Bias bias) {
   out.backend().run(primitive::Unscale{primitive::flat(out.size()), rows.scales.data(),
                                        columns.scales.data(), sums.data(), out.data()});
+  add_bias(out, bias);
 }
 
 }  // namespace

@@ -10,14 +10,6 @@
 namespace approxnn {
 namespace {
 
-// The elements from a view's first to its last, gaps included.
-int64_t span_of(const View& view) {
-  int64_t span = 1;
-  for (int axis = 0; axis < view.shape.rank(); ++axis)
-    span += (view.shape[axis] - 1) * view.strides[axis];
-  return view.shape.size() == 0 ? 0 : span;
-}
-
 // Spreads a range evenly over `levels`: the whole tensor's, or with `per_line` each line's own.
 class IntegerEncoding final : public Encoding {
  public:
@@ -26,11 +18,12 @@ class IntegerEncoding final : public Encoding {
     rules::Levels levels;
     bool per_line;
     Estimator estimator;
+    bool meets_zero_point;  // in the other operand
   };
 
   // `slopes` are those of LUT-1D, or none.
   IntegerEncoding(Backend& backend, Settings settings, const std::vector<float>& slopes)
-      : backend_(backend), exact_(backend), settings_(std::move(settings)) {
+      : backend_(backend), settings_(std::move(settings)) {
     if (!slopes.empty()) slopes_ = Tensor::from_host(backend, slopes.data(), {std::ssize(slopes)});
   }
 
@@ -39,15 +32,19 @@ class IntegerEncoding final : public Encoding {
     return kEstimatorNames[static_cast<int>(settings_.estimator)];
   }
   bool needs_range() const override { return !settings_.per_line; }
+  bool is_elementwise() const override { return !settings_.per_line; }
   float step(float low, float high) const override {
     return rules::scale_for(low, high, settings_.levels).step;
   }
 
-  // The lines' totals are exact in any order, being whole and small. A NaN operand shows in them.
+  // The totals also carry a NaN operand to its line's results. Only the host can look for one
+  // without waiting.
   Encoded encode(const Tensor& lines, const Tensor& range,
                  const rules::Draws& /*draws*/) const override {
-    Encoded encoded = quantized(lines, range).encoded;
-    encoded.totals = exact_(encoded.codes, Tensor::filled(backend_, {lines.shape()[-1], 1}, 1));
+    const bool looks = !settings_.meets_zero_point && backend_.shares_host_memory();
+    int32_t has_nan = 0;
+    Encoded encoded = quantized(lines, range, looks ? &has_nan : nullptr).encoded;
+    encoded.needs_totals = !looks || has_nan != 0;
     return encoded;
   }
 
@@ -61,12 +58,11 @@ class IntegerEncoding final : public Encoding {
   Tensor unless_clipped(const Tensor& gradient, const Tensor& values,
                         const Tensor& range) const override {
     if (settings_.per_line) return gradient;
-    Tensor passed(backend_, values.shape());
-    backend_.run(primitive::ClipGradient{primitive::flat(passed.size()), settings_.levels,
+    backend_.run(primitive::ClipGradient{primitive::flat(gradient.size()), settings_.levels,
                                          scales_for(reshaped(range, {1, 2})).data(),
                                          values.contiguous().data(), gradient.data(),
-                                         passed.data()});
-    return passed;
+                                         gradient.data()});
+    return gradient;
   }
 
  private:
@@ -91,11 +87,11 @@ class IntegerEncoding final : public Encoding {
   }
 
   // The codes have the layout of `lines` where they can, so a transposed operand is not rearranged.
-  Quantized quantized(const Tensor& lines, const Tensor& range) const {
+  Quantized quantized(const Tensor& lines, const Tensor& range, int32_t* has_nan = nullptr) const {
     const bool by_column =
         !lines.view().is_contiguous() && transposed(lines.view()).is_contiguous();
     const bool is_kept =
-        by_column || (!settings_.per_line && span_of(lines.view()) == lines.size());
+        by_column || (!settings_.per_line && in_memory_order(lines.view()).is_contiguous());
     const Tensor source = is_kept ? lines : lines.contiguous(), memory(backend_, {lines.size()});
     const Tensor scales = scales_for(settings_.per_line ? source : reshaped(range, {1, 2}));
     View view = source.view();
@@ -110,22 +106,28 @@ class IntegerEncoding final : public Encoding {
       result.scales = {scales.data(), by_column ? depth : 1, by_column ? count : 1, by_column};
     }
     backend_.run(primitive::Quantize{result.grid, settings_.levels, result.scales, source.data(),
-                                     memory.data()});
+                                     memory.data(), has_nan});
     return result;
   }
 
   Backend& backend_;
-  Product exact_;
   Settings settings_;
   Tensor slopes_;
 };
 
-void rescale(const Tensor& out, const Tensor& sums, const Encoded& rows, const Encoded& columns) {
+primitive::Totals totals_of(const Encoded& lines) {
+  const Tensor& totals = lines.totals;
+  if (!totals.defined()) return {};
+  return {totals.data<double>(), totals.shape()[0] > 1 ? totals.shape()[1] : 0};
+}
+
+void rescale(const Tensor& out, const Tensor& sums, const Encoded& rows, const Encoded& columns,
+             primitive::Bias bias) {
   const Shape& shape = out.shape();
   const primitive::Grid grid{matrix_count(sums.view()) * shape[-2], shape[-1]};
   out.backend().run(primitive::Rescale{
       grid, shape[-2], rows.codes.shape()[-1], sums.data<int32_t>(), lines_of(rows.scales),
-      lines_of(columns.scales), lines_of(rows.totals), lines_of(columns.totals), out.data()});
+      lines_of(columns.scales), totals_of(rows), totals_of(columns), bias, out.data()});
 }
 
 // The circuit with a sign beside each unsigned operand's magnitude, as a signed table that is one
@@ -173,10 +175,12 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
           "multiplier {} is {}, and a signed operand of 1 bit has no positive value to quantise to",
           in_quotes(multiplier.name()), to_string(given.format));
     const auto highest = static_cast<float>((1 << (has_zero_point(side) ? bits : bits - 1)) - 1);
-    const IntegerEncoding::Settings settings{scheme_of(given.format, signs),
-                                             {has_zero_point(side) ? 0 : -highest, highest},
-                                             per_line,
-                                             quantization.estimator};
+    const IntegerEncoding::Settings settings{
+        scheme_of(given.format, signs),
+        {has_zero_point(side) ? 0 : -highest, highest},
+        per_line,
+        quantization.estimator,
+        has_zero_point(side == Operand::first ? Operand::second : Operand::first)};
     return std::make_shared<const IntegerEncoding>(backend, settings,
                                                    quantization.estimator == Estimator::lut1d
                                                        ? average_slopes(given, side, signs)

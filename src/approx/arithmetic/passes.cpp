@@ -1,6 +1,7 @@
 #include "approx/arithmetic/passes.hpp"
 
 #include "approx/arithmetic/slopes.hpp"
+#include "core/depthwise.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -28,9 +29,8 @@ EncodedWeight encoded_weight(const LayerCall& call, const Tensor& weight) {
   Arithmetic arithmetic = call.arithmetic[kForward];
   arithmetic.product = arithmetic.product.with_constant_second();
   const Tensor range = range_for(call.weight_range, weight, range_of, arithmetic.second);
-  EncodedWeight encoded{
-      arithmetic.second->encode(weight, range, draws_for(call.random, kForward, Operand::second)),
-      arithmetic};
+  const rules::Draws draws = draws_for(call.random, kForward, Operand::second);
+  EncodedWeight encoded{with_totals(arithmetic.second->encode(weight, range, draws)), arithmetic};
   if (call.kept_weight != nullptr) *call.kept_weight = encoded;
   return encoded;
 }
@@ -77,11 +77,31 @@ ForwardPass::ForwardPass(const LayerCall& call, const Tensor& x, const Tensor& w
       weight_(encoded_weight(call, weight)),
       input_range_(range_for(call.input_range, x, call.batch_range, weight_.arithmetic.first)) {}
 
-void ForwardPass::operator()(const Tensor& y, const Tensor& x, int64_t first_row) const {
+Encoded ForwardPass::encode(const Tensor& x, int64_t first_row) const {
+  return weight_.arithmetic.first->encode(
+      x, input_range_,
+      draws_for(call_.random, kForward, Operand::first, call_.first_row + first_row));
+}
+
+bool ForwardPass::has_depthwise_kernel(const primitive::WindowGeometry& geometry) const {
+  const Product& product = weight_.arithmetic.product;
+  return is_elementwise() && product.depthwise() != nullptr &&
+         product.depthwise()->takes(geometry) && geometry.offsets() <= product.longest_sum();
+}
+
+void ForwardPass::convolve_depthwise(const Tensor& y, Encoded images, const Tensor& padding,
+                                     const primitive::WindowGeometry& geometry,
+                                     const Tensor& bias) const {
   const Arithmetic& arithmetic = weight_.arithmetic;
-  const rules::Draws draws =
-      draws_for(call_.random, kForward, Operand::first, call_.first_row + first_row);
-  arithmetic.multiply(y, arithmetic.first->encode(x, input_range_, draws), weight_.lines);
+  const int64_t channels = y.shape()[0], positions = y.shape()[1];
+  if (images.needs_totals) images.totals = Tensor(y.backend(), y.shape(), DType::float64);
+  const Tensor weights = weight_.lines.codes.contiguous();
+  arithmetic.finish(
+      reshaped(y, {channels, positions, 1}), images, weight_.lines, bias, [&](const Tensor& sums) {
+        arithmetic.product.depthwise()->convolve(
+            {geometry, images.codes.shape()[0], channels, images.codes.data(), padding.data(),
+             weights.data(), sums.data(), images.totals.data<double>()});
+      });
 }
 
 BackwardPasses::BackwardPasses(const LayerCall& call, const Tensor& x, const Tensor& weight,
@@ -95,8 +115,9 @@ BackwardPasses::BackwardPasses(const LayerCall& call, const Tensor& x, const Ten
   if (has_slopes() || !needs_input_gradient) return;
   const Tensor range =
       range_for(call.weight_range, weight, range_of, forward.second, to_input.first);
-  weight_ = to_input.first->encode(transposed(forward.second->surrogate(weight, range)), range,
-                                   draws_for(call.random, kInputGradient, Operand::first));
+  weight_ = with_totals(
+      to_input.first->encode(transposed(forward.second->surrogate(weight, range)), range,
+                             draws_for(call.random, kInputGradient, Operand::first)));
 }
 
 Tensor BackwardPasses::saved(const Tensor& x) const {

@@ -9,6 +9,10 @@
 
 namespace approxnn {
 
+namespace primitive {
+struct WindowGeometry;
+}
+
 enum Pass : uint8_t { kForward, kWeightGradient, kInputGradient };
 constexpr std::array<const char*, 3> kPassNames = {"forward", "weight_gradient", "input_gradient"};
 using Multipliers = std::array<Multiplier, 3>;      // by Pass
@@ -52,7 +56,21 @@ struct LayerCall {
 class ForwardPass {
  public:
   ForwardPass(const LayerCall& call, const Tensor& x, const Tensor& weight);
-  void operator()(const Tensor& y, const Tensor& x, int64_t first_row = 0) const;
+
+  // If so, encode() takes x in any shape, and its codes may be rearranged into lines afterwards.
+  bool is_elementwise() const { return weight_.arithmetic.first->is_elementwise(); }
+  Encoded encode(const Tensor& x, int64_t first_row = 0) const;
+  // `bias` is as in Arithmetic::multiply.
+  void multiply(const Tensor& y, const Encoded& x, const Tensor& bias) const {
+    weight_.arithmetic.multiply(y, x, weight_.lines, bias);
+  }
+
+  // For a weight with one line in each group: whether a kernel takes the images without patches.
+  bool has_depthwise_kernel(const primitive::WindowGeometry& geometry) const;
+  // y[channel][image, position], from contiguous encoded `images` and the code of their `padding`.
+  void convolve_depthwise(const Tensor& y, Encoded images, const Tensor& padding,
+                          const primitive::WindowGeometry& geometry, const Tensor& bias) const;
+
   // If so, no bit depends on how the work is cut into parts.
   bool has_fixed_order() const { return weight_.arithmetic.product.has_fixed_order(); }
 
@@ -69,6 +87,8 @@ class BackwardPasses {
 
   // x as the weight gradient takes it. It may be cut into a batch of matrices afterwards.
   Tensor saved(const Tensor& x) const;
+  // If so, saved() takes x in any shape.
+  bool saves_elementwise() const { return arithmetic_[kForward].first->is_elementwise(); }
   // dw[n, k], summed over m.
   void weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy,
                        int64_t first_row = 0) const;

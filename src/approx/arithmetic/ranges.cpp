@@ -14,8 +14,7 @@ void track_range(const Tensor& range, const Tensor& x, float rate) {
 Tensor extremes_of(const Tensor& values, bool finite_only) {
   Backend& backend = values.backend();
   if (values.size() == 0) return Tensor::filled(backend, {2}, 0);
-  const bool is_turned = values.shape().rank() > 1 && transposed(values.view()).is_contiguous();
-  Tensor found = packed_floats("quantisation", is_turned ? transposed(values) : values);
+  Tensor found = packed_floats("quantisation", values.viewed_as(in_memory_order(values.view())));
   int64_t count = found.size(), highs = 0;
   do {
     const int64_t cells = (count + primitive::Extremes::kFanIn - 1) / primitive::Extremes::kFanIn;

@@ -4,6 +4,8 @@
 
 #include "backends/cpu/exact/library.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
+#include "backends/cpu/octets.hpp"
+#include "backends/cpu/quantization_loops.hpp"
 #include "backends/cpu/window_loops.hpp"
 #include "core/primitives/primitives.hpp"
 
@@ -20,11 +22,56 @@ APPROXNN_RULE void loop(const Cell cell, const Region region) {
   }
 }
 
+// to[i][j] = from[j][i], in tiles whose lines stay in the L1 cache.
+APPROXNN_RULE void transpose_in_tiles(const float* from, int64_t from_pitch, float* to,
+                                      int64_t to_pitch, int64_t rows, int64_t columns) {
+  constexpr int64_t kTile = 32;
+  for (int64_t top = 0; top < rows; top += kTile)
+    for (int64_t left = 0; left < columns; left += kTile) {
+      const int64_t bottom = std::min(top + kTile, rows), right = std::min(left + kTile, columns);
+      int64_t i = top;
+      for (; i + 4 <= bottom && right - left >= 8; i += 4)
+        for (int64_t next = left; next < right; next += 8) {
+          const int64_t j = std::min(next, right - 8);
+          transpose_quads<float>([&](int k) { return from + (j + k) * from_pitch + i; },
+                                 [&](int k, const Octet<float>& row) {
+                                   memcpy(to + (i + k) * to_pitch + j, &row, sizeof row);
+                                 });
+        }
+      for (; i < bottom; ++i)
+        for (int64_t j = left; j < right; ++j) to[i * to_pitch + j] = from[j * from_pitch + i];
+    }
+}
+
 // The same sums in the same order, but row by row, which vectorises.
 APPROXNN_RULE void loop(const primitive::ColumnSums sums, const Region region) {
-  loop(primitive::Fill{{}, 0, sums.out}, region);
-  for (int64_t row = 0; row < sums.rows; ++row)
-    loop(primitive::Add{{}, sums.out, sums.in + row * sums.grid.columns, sums.out}, region);
+  if (!sums.extends_products) loop(primitive::Fill{{}, 0, sums.out}, region);
+  for (int64_t row = 0; row < sums.rows; ++row) {
+#pragma omp simd
+    for (int64_t i = region.first_column; i < region.end_column; ++i)
+      sums.out[i] = sums.added(sums.out[i], row, i);
+  }
+}
+
+// Where a row starts takes divisions, so it is worked out once for all the rows along one axis.
+APPROXNN_RULE void loop(const primitive::StridedCopy copy, const Region region) {
+  const int64_t in_pitch = copy.in_strides[2], in_step = copy.in_strides[3];
+  const int64_t out_pitch = copy.out_strides[2], out_step = copy.out_strides[3];
+  const int64_t columns = region.end_column - region.first_column;
+  for (int64_t row = region.first_row, rows = 0; row < region.end_row; row += rows) {
+    rows = std::min(region.end_row - row, copy.extents[2] - row % copy.extents[2]);
+    const float* from = copy.in + copy.offset(copy.in_strides, row, region.first_column);
+    float* to = copy.out + copy.offset(copy.out_strides, row, region.first_column);
+    if (in_step == 1 && out_step == 1)
+      for (int64_t i = 0; i < rows; ++i)
+        memcpy(to + i * out_pitch, from + i * in_pitch, columns * sizeof(float));
+    else if (in_pitch == 1 && out_step == 1)
+      transpose_in_tiles(from, in_step, to, out_pitch, rows, columns);
+    else
+      for (int64_t i = 0; i < rows; ++i)
+        for (int64_t j = 0; j < columns; ++j)
+          to[i * out_pitch + j * out_step] = from[i * in_pitch + j * in_step];
+  }
 }
 
 // Each plane's own sums vectorise, and the loop over the planes must not be tried in their place.
@@ -82,7 +129,7 @@ int64_t cost_of(const primitive::SoftmaxCrossEntropy& loss) { return 128 * loss.
 int64_t cost_of(const primitive::SquareSums& sums) {
   return 4 * sums.count / sums.grid.columns + 1;
 }
-int64_t cost_of(const primitive::AddRows& sums) { return sums.rows; }
+int64_t cost_of(const primitive::LineTotals& totals) { return totals.depth; }
 int64_t cost_of(const primitive::Pool& pool) { return 4 * pool.geometry.offsets(); }
 template <class Source>
 int64_t cost_of(const primitive::Fold<Source>& /*cell*/) {

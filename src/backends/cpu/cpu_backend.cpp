@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.hpp"
 
 #include "backends/cpu/cell_loops.hpp"
+#include "backends/cpu/depthwise.hpp"
 #include "backends/cpu/exact/product.hpp"
 #include "backends/cpu/gemm/integer_product.hpp"
 #include "backends/cpu/gemm/mantissa_product.hpp"
@@ -27,6 +28,10 @@ class CpuBackend final : public HostBackend {
     if (circuit.netlist != nullptr) return prepare_netlist(circuit, workspace_);
     if (circuit.wide_table != nullptr) return prepare_wide_table(*circuit.wide_table, workspace_);
     return prepare_mantissa(circuit, workspace_);
+  }
+
+  std::shared_ptr<const DepthwiseKernel> prepare_depthwise(const CircuitView& circuit) override {
+    return cpu::prepare_depthwise(circuit, workspace_);
   }
 
   void run(const Primitive& primitive) override {

@@ -16,7 +16,8 @@ sources += files(
 )
 
 # Without unswitching, GCC leaves a loop scalar if it tests an option, as Adam's does.
-parts += static_library('cell_loops', 'cell_loops.cpp', include_directories: includes, pic: true,
+parts += static_library('cell_loops', 'cell_loops.cpp', 'depthwise.cpp',
+  include_directories: includes, pic: true, override_options: ['unity=off'],
   cpp_args: cpp.get_id() == 'gcc' ? ['-funswitch-loops'] : [])
 
 # oneDNN ships no pkg-config file.

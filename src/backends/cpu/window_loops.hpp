@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cell_loops.hpp"
+#include "backends/cpu/octets.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -30,41 +31,94 @@ struct Inside {
   }
 };
 
+// GCC would split a plain memcpy into halves.
+template <int Vector>
+APPROXNN_RULE void copy_vector(const float* from, float* to) {
+  typename VectorOf<float, Vector>::Type values;
+  memcpy(&values, from, sizeof values);
+  memcpy(to, &values, sizeof values);
+}
+
 // Rows are short, so the last vector overlaps the one before it instead of leaving a remainder.
 template <int Vector>
 APPROXNN_RULE void copy_rows(const float* from, int64_t from_pitch, float* to, int to_pitch,
                              int rows, int count) {
   if constexpr (Vector > 1)
     if (count < Vector) return copy_rows<Vector / 2>(from, from_pitch, to, to_pitch, rows, count);
-  for (int i = 0; i < count; i += Vector) {
-    const int at = std::min(i, count - Vector);
-    for (int y = 0; y < rows; ++y)
-      memcpy(to + y * to_pitch + at, from + y * from_pitch + at, Vector * sizeof(float));
+  for (int y = 0; y < rows; ++y, from += from_pitch, to += to_pitch) {
+    for (int i = 0; i < count - Vector; i += Vector) copy_vector<Vector>(from + i, to + i);
+    copy_vector<Vector>(from + count - Vector, to + count - Vector);
   }
 }
 
-APPROXNN_RULE void loop(const primitive::Unfold unfold, const Region region) {
-  const auto [down, across] = unfold.geometry;
-  const int64_t pitch = int64_t{down.stride} * across.extent;
-  const int64_t between_offsets = int64_t{unfold.patches.images} * unfold.geometry.positions();
-  for (int plane = static_cast<int>(region.first_row); plane < end_plane(region); ++plane) {
-    const float* in = unfold.in + int64_t{plane} * unfold.geometry.pixels();
-    float* out = unfold.out + unfold.patches.start(unfold.geometry, plane, 0);
-    for (int i = 0; i < down.kernel; ++i)
-      for (int j = 0; j < across.kernel; ++j, out += between_offsets) {
-        const Inside ys(down, i), xs(across, j);
-        if (ys.count * xs.count < unfold.geometry.positions())
-          std::fill_n(out, unfold.geometry.positions(), 0.0F);
-        if (ys.count * xs.count == 0) continue;
-        const float* from = in + ys.pixel * across.extent + xs.pixel;
-        float* to = out + ys.first * across.positions + xs.first;
-        if (across.stride == 1)
-          copy_rows<16>(from, pitch, to, across.positions, ys.count, xs.count);
-        else
-          for (int y = 0; y < ys.count; ++y)
-            for (int x = 0; x < xs.count; ++x)
-              to[y * across.positions + x] = from[y * pitch + x * across.stride];
+template <int Vector>
+APPROXNN_RULE void copy_every_other(const float* from, int64_t from_pitch, float* to, int to_pitch,
+                                    int rows, int count) {
+  if constexpr (Vector > 1)
+    if (count < Vector) return copy_every_other<1>(from, from_pitch, to, to_pitch, rows, count);
+  for (int y = 0; y < rows; ++y, from += from_pitch, to += to_pitch)
+    for (int i = 0; i < count; i += Vector) {
+      const int at = std::min(i, count - Vector);
+      if constexpr (Vector == 1) {
+        to[at] = from[2 * at];
+      } else {
+        VectorOf<float, 4>::Type low, high;  // they overlap, so as to end at the last pixel
+        memcpy(&low, from + 2 * at, sizeof low);
+        memcpy(&high, from + 2 * at + 3, sizeof high);
+        low = __builtin_shufflevector(low, high, 0, 2, 5, 7);
+        memcpy(to + at, &low, sizeof low);
       }
+    }
+}
+
+template <int Vector = 8>
+APPROXNN_RULE void fill_run(float* to, int count, float value) {
+  if constexpr (Vector > 1)
+    if (count < Vector) return count > 0 ? fill_run<Vector / 2>(to, count, value) : void();
+  const auto values = value - typename VectorOf<float, Vector>::Type{};
+  for (int i = 0; i < count; i += Vector)
+    memcpy(to + std::min(i, count - Vector), &values, sizeof values);
+}
+
+// What one offset of a window sees of a plane, from each of its positions.
+APPROXNN_RULE void unfold_offset(const primitive::WindowGeometry& geometry, const Inside& ys,
+                                 const Inside& xs, const float* plane, float padding, float* out) {
+  const primitive::WindowAxis& across = geometry.across;
+  const int width = across.positions;
+  if (ys.count * xs.count == 0) return fill_run(out, geometry.positions(), padding);
+  const int64_t pitch = int64_t{geometry.down.stride} * across.extent;
+  const float* from = plane + ys.pixel * across.extent + xs.pixel;
+  float *rows = out + ys.first * width, *to = rows + xs.first;
+  if (across.stride == 1 && pitch == width)  // then the rows are one run, but for their ends
+    copy_rows<8>(from, 0, to, 0, 1, (ys.count - 1) * width + xs.count);
+  else if (across.stride == 1)
+    copy_rows<8>(from, pitch, to, width, ys.count, xs.count);
+  else if (across.stride == 2)
+    copy_every_other<4>(from, pitch, to, width, ys.count, xs.count);
+  else
+    for (int y = 0; y < ys.count; ++y)
+      for (int x = 0; x < xs.count; ++x) to[y * width + x] = from[y * pitch + x * across.stride];
+
+  fill_run(out, ys.first * width, padding);
+  fill_run(rows + ys.count * width, (geometry.down.positions - ys.first - ys.count) * width,
+           padding);
+  for (int gap = 0; gap < width - xs.count; ++gap)
+    for (int y = 0, x = gap < xs.first ? gap : gap + xs.count; y < ys.count; ++y)
+      rows[y * width + x] = padding;
+}
+
+APPROXNN_RULE void loop(const primitive::Unfold unfold, const Region region) {
+  const primitive::WindowGeometry& geometry = unfold.geometry;
+  const int64_t between_offsets = int64_t{unfold.patches.images} * geometry.positions();
+  const float padding = unfold.outside();
+  for (int plane = static_cast<int>(region.first_row); plane < end_plane(region); ++plane) {
+    const float* in = unfold.in + int64_t{plane} * geometry.pixels();
+    float* out = unfold.out + unfold.patches.start(geometry, plane, 0);
+    for (int i = 0; i < geometry.down.kernel; ++i) {
+      const Inside ys(geometry.down, i);
+      for (int j = 0; j < geometry.across.kernel; ++j, out += between_offsets)
+        unfold_offset(geometry, ys, {geometry.across, j}, in, padding, out);
+    }
   }
 }
 
@@ -199,15 +253,6 @@ APPROXNN_RULE void loop(const primitive::Fold<primitive::FromMaxima> fold, const
         }
         for (int i = 0; i < count; ++i) fold.out[pixels[i]] = gradients[i];
       });
-}
-
-APPROXNN_RULE void loop(const primitive::AddRows add, const Region region) {
-  for (int64_t row = 0; row < add.rows; ++row) {
-    const float* values = add.in + row * add.grid.columns;
-#pragma omp simd
-    for (int64_t i = region.first_column; i < region.end_column; ++i)
-      add.totals[i] = rules::add_product(add.totals[i], values[i]);
-  }
 }
 
 }  // namespace

@@ -22,4 +22,15 @@ struct Lines {
   }
 };
 
+// One value for each row of a grid or for each column, or with no `values` none.
+struct Bias {
+  const float* values = nullptr;
+  bool by_row = false;
+  // Adding -0 changes no number.
+  APPROXNN_RULE float of_row(int64_t row) const {
+    return by_row && values != nullptr ? values[row] : -0.0F;
+  }
+  APPROXNN_RULE const float* of_columns() const { return by_row ? nullptr : values; }
+};
+
 }  // namespace approxnn::primitive

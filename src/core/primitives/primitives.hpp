@@ -45,16 +45,9 @@ struct StridedCopy {
   }
 };
 
-inline StridedCopy strided_copy(const View& in, const View& out) {
-  StridedCopy copy{{}, in.as<float>(), out.as<float>(), {1, 1, 1, 1}, {}, {}};
-  for (int axis = -in.shape.rank(); axis < 0; ++axis) {
-    copy.extents[kMaxRank + axis] = in.shape[axis];
-    copy.in_strides[kMaxRank + axis] = in.stride(axis);
-    copy.out_strides[kMaxRank + axis] = out.stride(axis);
-  }
-  copy.grid = {copy.extents[0] * copy.extents[1] * copy.extents[2], copy.extents[3]};
-  return copy;
-}
+// Rows are as long as they can be, and run along `out`'s memory. If `in`'s runs along another axis,
+// that one comes just before them, so that a transposition can be taken in tiles.
+StridedCopy strided_copy(const View& in, const View& out);
 
 // Picks a batch's rows from a data set, or takes them in order if `indices` is null.
 template <class Stored, class Out>
@@ -90,22 +83,28 @@ struct Add {
 
 struct AddBias {
   Grid grid;
-  const float* bias;
+  Bias bias;
   float* values;
   APPROXNN_RULE void operator()(int64_t row, int64_t column) const {
-    values[row * grid.columns + column] += bias[column];
+    values[row * grid.columns + column] += bias.values[bias.by_row ? row : column];
   }
 };
 
-// Column i of a row-major matrix, summed from +0 in rising order.
+// Column i of a row-major matrix, summed from +0 in rising order. With `extends_products`, the sums
+// go on from what `out` holds, and are flushed as those of a circuit's products are.
 struct ColumnSums {
   Grid grid;
   int64_t rows;
   const float* in;
   float* out;
+  bool extends_products = false;
+  APPROXNN_RULE float added(float sum, int64_t row, int64_t i) const {
+    const float value = in[row * grid.columns + i];
+    return extends_products ? rules::add_product(sum, value) : sum + value;
+  }
   APPROXNN_RULE void operator()(int64_t, int64_t i) const {
-    float sum = 0;
-    for (int64_t row = 0; row < rows; ++row) sum += in[row * grid.columns + i];
+    float sum = extends_products ? out[i] : 0;
+    for (int64_t row = 0; row < rows; ++row) sum = added(sum, row, i);
     out[i] = sum;
   }
 };
@@ -328,9 +327,9 @@ using AnyPrimitive = std::variant<
     primitive::Update<rules::Adadelta<float>>, primitive::Update<rules::DcSgd<float>>,
     primitive::Unfold, primitive::Fold<primitive::FromPatches>,
     primitive::Fold<primitive::FromMaxima>, primitive::Fold<primitive::FromMeans>, primitive::Pool,
-    primitive::AddFilterBias, primitive::AddRows, primitive::Extremes, primitive::TrackRange,
-    primitive::ChooseScales, primitive::Quantize, primitive::Dequantize, primitive::ClipGradient,
-    primitive::Rescale, primitive::SlopeSums, primitive::CropAndFlip, primitive::PlaneMoments,
+    primitive::LineTotals, primitive::Extremes, primitive::TrackRange, primitive::ChooseScales,
+    primitive::Quantize, primitive::Dequantize, primitive::ClipGradient, primitive::Rescale,
+    primitive::SlopeSums, primitive::CropAndFlip, primitive::PlaneMoments,
     primitive::BatchStatistics, primitive::NormalizeChannels, primitive::ChannelGradients,
     primitive::NormalizeGradient,
     // Narrow floats.

@@ -72,9 +72,11 @@ struct Scales {
   const float* pairs;
   int64_t rows_per_group = 1, group_stride = 0;
   bool by_column = false;
+  APPROXNN_RULE const float* of_row(int64_t row) const {
+    return group_stride == 0 ? pairs : pairs + 2 * (row / rows_per_group * group_stride);
+  }
   APPROXNN_RULE rules::Scale at(int64_t row, int64_t column) const {
-    const float* group =
-        group_stride == 0 ? pairs : pairs + 2 * (row / rows_per_group * group_stride);
+    const float* group = of_row(row);
     return by_column ? rules::Scale{group[2 * column], group[2 * column + 1]}
                      : rules::Scale{group[0], group[1]};
   }
@@ -86,9 +88,32 @@ struct Quantize {
   Scales scales;
   const float* in;
   float* out;
+  int32_t* has_nan = nullptr;  // if it is given, a NaN in `out` sets it to 1
   APPROXNN_RULE void operator()(int64_t row, int64_t column) const {
     const int64_t i = row * grid.columns + column;
-    out[i] = rules::quantized(in[i], scales.at(row, column), levels);
+    const float code = out[i] = rules::quantized(in[i], scales.at(row, column), levels);
+    if (code != code && has_nan != nullptr) *has_nan = 1;
+  }
+};
+
+// The total of each line's operands, which is exact in any order. A row is a matrix, and a column
+// a line.
+struct LineTotals {
+  static constexpr int64_t kRun = 256;  // so many operands of 16 bits add up exactly in float32
+  Grid grid;
+  Lines lines;
+  int64_t depth;
+  double* totals;
+  APPROXNN_RULE void operator()(int64_t matrix, int64_t index) const {
+    const float* line = lines.line(matrix, index);
+    double total = 0;
+    for (int64_t start = 0; start < depth; start += kRun) {
+      const int64_t end = start + kRun < depth ? start + kRun : depth;
+      float run = 0;
+      for (int64_t k = start; k < end; ++k) run += line[k * lines.step];
+      total += run;
+    }
+    totals[matrix * grid.columns + index] = total;
   }
 };
 
@@ -120,27 +145,63 @@ struct ClipGradient {
   }
 };
 
-// Turns the sums of an integer product into real numbers. With operands a and b, whose zero points
-// are y and z, the sum of (a - y)(b - z) is the sum of ab, less z times the sum of a and y times
-// the sum of b, plus depth * yz. All four are exact in double. A row is a matrix and a row of it.
+// What LineTotals wrote for a batch of matrices, or for the one that it shares. It may be null
+// where the other operand's zero point is 0.
+struct Totals {
+  const double* values = nullptr;
+  int64_t matrix_stride = 0;
+  APPROXNN_RULE const double* of(int64_t matrix) const {
+    return values != nullptr ? values + matrix * matrix_stride : nullptr;
+  }
+};
+
+// Turns the sums of an integer product into real numbers, and adds the bias. With operands a and b,
+// whose zero points are y and z, the sum of (a - y)(b - z) is the sum of ab, less z times the sum
+// of a and y times the sum of b, plus depth * yz. All four are exact in double. A row is a matrix
+// and a row of it. `out` may be where `sums` are.
 struct Rescale {
   Grid grid;
   int64_t matrix_rows, depth;
   const int32_t* sums;
-  Lines row_scales, column_scales, row_totals, column_totals;
+  Lines row_scales, column_scales;
+  Totals row_totals, column_totals;
+  Bias bias;
   float* out;
-  APPROXNN_RULE void operator()(int64_t row, int64_t column) const {
-    const int64_t matrix = row / matrix_rows, i = row * grid.columns + column;
-    const float* of_row = row_scales.line(matrix, row % matrix_rows);
-    const float* of_columns = column_scales.line(matrix, 0);
-    const bool is_shared = column_scales.line_stride == 0;
-    const double y = of_row[1], z = is_shared ? of_columns[1] : of_columns[2 * column + 1];
-    const double step = is_shared ? of_columns[0] : of_columns[2 * column];
-    const double sum = sums[i] - z * *row_totals.line(matrix, row % matrix_rows) -
-                       y * column_totals.line(matrix, 0)[column] +
-                       static_cast<double>(depth) * y * z;
-    out[i] = static_cast<float>(of_row[0] * step * sum);
+
+  // What a row's cells share.
+  struct Row {
+    const int32_t* sums;
+    const float* column_scales;  // null if all columns have `column_step` and `z`
+    const double* column_totals;
+    const float* column_bias;
+    double step, y, column_step, z, offset;
+    float bias, *out;
+    APPROXNN_RULE void operator()(int64_t column) const {
+      const bool has_own = column_scales != nullptr;
+      double sum = sums[column] + (has_own ? column_scales[2 * column + 1] : z) * offset;
+      if (column_totals != nullptr) sum -= y * column_totals[column];
+      const auto value =
+          static_cast<float>(step * (has_own ? column_scales[2 * column] : column_step) * sum);
+      out[column] = value + (column_bias != nullptr ? column_bias[column] : bias);
+    }
+  };
+  APPROXNN_RULE Row at(int64_t row) const {
+    const int64_t matrix = row / matrix_rows, line = row % matrix_rows;
+    const float *own = row_scales.line(matrix, line), *other = column_scales.line(matrix, 0);
+    const double total = row_totals.values != nullptr ? row_totals.of(matrix)[line] : 0;
+    return {sums + row * grid.columns,
+            column_scales.line_stride != 0 ? other : nullptr,
+            column_totals.of(matrix),
+            bias.of_columns(),
+            own[0],
+            own[1],
+            other[0],
+            other[1],
+            static_cast<double>(depth) * own[1] - total,
+            bias.of_row(row),
+            out + row * grid.columns};
   }
+  APPROXNN_RULE void operator()(int64_t row, int64_t column) const { at(row)(column); }
 };
 
 // The gradient by one operand of an integer product, where the circuit's slope depends on both:

@@ -42,21 +42,22 @@ struct Patches {
   }
 };
 
-// Images to patches, with zeros for the padding. A row is a plane; a column, an offset and a
-// position.
+// Images to patches. A row is a plane; a column, an offset and a position.
 struct Unfold {
   Grid grid;
   WindowGeometry geometry;
   Patches patches;
   const float* in;
   float* out;
+  const float* padding = nullptr;  // one value, or null for 0
+  APPROXNN_RULE float outside() const { return padding != nullptr ? *padding : 0; }
   APPROXNN_RULE void operator()(int64_t plane, int64_t column) const {
     const auto [down, across] = geometry;
     const int offset = int(column) / geometry.positions(), at = int(column) % geometry.positions();
     const int y = down.pixel_at(at / across.positions, offset / across.kernel);
     const int x = across.pixel_at(at % across.positions, offset % across.kernel);
     out[patches.start(geometry, int(plane), offset) + at] =
-        y < 0 || x < 0 ? 0 : in[plane * geometry.pixels() + y * across.extent + x];
+        y < 0 || x < 0 ? outside() : in[plane * geometry.pixels() + y * across.extent + x];
   }
 };
 
@@ -143,19 +144,6 @@ struct Pool {
   }
 };
 
-// From sums[filter][image, position] to planes, adding each filter's bias. A row is a plane.
-struct AddFilterBias {
-  Grid grid;
-  int64_t filters, images;
-  const float *sums, *bias;
-  float* out;
-  APPROXNN_RULE void operator()(int64_t plane, int64_t position) const {
-    const int64_t filter = plane % filters, image = plane / filters;
-    out[plane * grid.columns + position] =
-        sums[(filter * images + image) * grid.columns + position] + bias[filter];
-  }
-};
-
 // Augmentation: moves each image by up to `padding` pixels each way, with zeros where it leaves a
 // gap, and with `flips` mirrors half of them. Image i draws from `random.block(first + i)`. A row
 // is a row of pixels.
@@ -177,20 +165,6 @@ struct CropAndFlip {
         (flips && draw.w2 % 2 == 1 ? grid.columns - 1 - column : column) + shift(draw.w1);
     const bool is_inside = y >= 0 && y < height && x >= 0 && x < grid.columns;
     out[row * grid.columns + column] = is_inside ? in[(row + down) * grid.columns + x] : 0;
-  }
-};
-
-// Carries on the sums in `totals` with each row of `in`, in rising order.
-struct AddRows {
-  Grid grid;
-  int64_t rows;
-  const float* in;
-  float* totals;
-  APPROXNN_RULE void operator()(int64_t, int64_t i) const {
-    float total = totals[i];
-    for (int64_t row = 0; row < rows; ++row)
-      total = rules::add_product(total, in[row * grid.columns + i]);
-    totals[i] = total;
   }
 };
 
