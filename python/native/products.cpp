@@ -129,9 +129,9 @@ struct Op {
                  weight = borrowed(backend, std::get<1>(inputs));
     if (kind == Kind::matmul) return matmul_op(x, weight);
     const Optional& given = std::get<2>(inputs);
-    const Tensor bias =
-        given ? borrowed(backend, *given) : Tensor::filled(backend, {weight.shape()[0]}, 0);
-    return kind == Kind::linear ? linear_op(x, weight, bias) : conv2d_op(x, weight, bias, settings);
+    const Tensor bias = given ? borrowed(backend, *given) : Tensor();
+    if (kind == Kind::conv2d) return conv2d_op(x, weight, bias, settings);
+    return linear_op(x, weight, given ? bias : Tensor::filled(backend, {weight.shape()[0]}, 0));
   }
 
   LayerCall call_on(api::Engine& engine, const Inputs& inputs) const {

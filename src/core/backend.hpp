@@ -12,8 +12,7 @@
 
 namespace approxnn {
 
-struct Primitive;       // core/primitives/primitives.hpp
-class DepthwiseKernel;  // core/depthwise.hpp
+struct Primitive;  // core/primitives/primitives.hpp
 
 class Backend {
  public:
@@ -37,10 +36,6 @@ class Backend {
 
   // Copies what it needs of `circuit`. The result must not be used after the back end is gone.
   virtual std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& circuit) = 0;
-  // Likewise. Null if the device takes that circuit's depthwise convolutions as matrix products.
-  virtual std::shared_ptr<const DepthwiseKernel> prepare_depthwise(const CircuitView& /*circuit*/) {
-    return nullptr;
-  }
 
   // Calls the primitive once for each cell of its grid, in any order.
   virtual void run(const Primitive& primitive) = 0;

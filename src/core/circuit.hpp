@@ -8,6 +8,8 @@
 namespace approxnn {
 
 struct View;
+struct ImageProduct;
+struct ImageProductShape;
 struct Netlist;
 struct WideTable;
 struct Summation;
@@ -62,6 +64,10 @@ class PreparedCircuit {
                           const SumCall& /*call*/) const {
     multiply(first, second, out);
   }
+
+  // A convolution without patches, and with the bits that their matrix product would give.
+  virtual bool takes_images(const ImageProductShape& /*shape*/) const { return false; }
+  virtual void convolve(const ImageProduct& /*product*/) const {}
 
   // The same circuit for a caller whose second operand never changes or moves, so that what is
   // packed of it can be kept. Null if the kernels gain nothing from that.

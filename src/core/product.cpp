@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/image_product.hpp"
 #include "core/message.hpp"
 #include "core/rules/accumulators.hpp"
 
@@ -22,7 +23,6 @@ Shape product_shape(const Shape& a, const Shape& b) {
 Product::Product(Backend& backend, const CircuitView& circuit)
     : backend_(&backend),
       circuit_(backend.prepare(circuit)),
-      depthwise_(backend.prepare_depthwise(circuit)),
       has_fixed_order_(circuit.kind != CircuitKind::exact || circuit.summation != nullptr) {
   // Their products have up to 33 bits, so no tensor is long enough to overflow a sum.
   if (circuit.kind == CircuitKind::netlist || circuit.kind == CircuitKind::wide_table)
@@ -36,6 +36,11 @@ Product::Product(Backend& backend, const CircuitView& circuit)
   const auto [least, most] =
       std::minmax_element(circuit.entries, circuit.entries + (1 << 2 * circuit.bits));
   longest_sum_ = INT32_MAX / std::max({-*least, *most, 1});
+}
+
+bool Product::takes_images(const ImageProductShape& shape) const {
+  const int64_t terms = shape.channels / shape.groups * shape.geometry.offsets();
+  return terms > 0 && terms <= longest_sum_ && shape.filters > 0 && circuit_->takes_images(shape);
 }
 
 Product Product::with_constant_second() const {

@@ -19,8 +19,9 @@ class Product {
   void limit_sums_to(int64_t terms) { longest_sum_ = terms < longest_sum_ ? terms : longest_sum_; }
   std::string kernel() const { return circuit_->kernel(); }
 
-  // Null if there is none.
-  const DepthwiseKernel* depthwise() const { return depthwise_.get(); }
+  // As in PreparedCircuit.
+  bool takes_images(const ImageProductShape& shape) const;
+  void convolve(const ImageProduct& product) const { circuit_->convolve(product); }
 
   // For a second operand that never changes or moves, which the device may then pack only once.
   Product with_constant_second() const;
@@ -33,7 +34,6 @@ class Product {
  private:
   Backend* backend_;
   std::shared_ptr<const PreparedCircuit> circuit_;
-  std::shared_ptr<const DepthwiseKernel> depthwise_;
   bool has_fixed_order_;
   DType sum_type_ = DType::float32;
   int64_t longest_sum_ = INT64_MAX;

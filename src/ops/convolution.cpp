@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/image_product.hpp"
 #include "core/message.hpp"
 #include "core/primitives/primitives.hpp"
 
@@ -62,11 +63,11 @@ class Convolution final : public ProductOp {
 
  private:
   void output(const ForwardPass& pass, const Tensor& y) const override {
-    const bool is_depthwise = groups_ > 1 && groups_ == filters_ && groups_ == x_.shape()[1] &&
-                              pass.has_depthwise_kernel(geometry_);
-    const bool encodes_images = is_depthwise || (pass.is_elementwise() && repeats_pixels());
+    const ImageProductShape shape{geometry_, x_.shape()[1], filters_, groups_};
+    const bool takes_images = pass.takes_images(shape);
+    const bool encodes_images = takes_images || (pass.is_elementwise() && repeats_pixels());
     const Tensor padding = encodes_images ? pass.encode(zero()).codes : Tensor();
-    in_parts(cut(x_.shape()[0], pass.has_fixed_order(), !is_depthwise),
+    in_parts(cut(x_.shape()[0], pass.has_fixed_order(), !(takes_images && shape.is_depthwise())),
              [&](int64_t /*part*/, int64_t first, int64_t count) {
                const Tensor images = rows_of(x_, first, count), out = rows_of(y, first, count);
                const bool is_direct = is_channels_last(out) ? groups_ == 1 : count == 1;
@@ -75,8 +76,8 @@ class Convolution final : public ProductOp {
                Encoded input =
                    pass.encode(encodes_images ? images.contiguous() : lines(patches(images)),
                                first * positions_);
-               if (is_depthwise) {
-                 pass.convolve_depthwise(sums, input, padding, geometry_, bias_);
+               if (takes_images) {
+                 pass.convolve(lines(sums), input, padding, shape, bias_);
                } else {
                  if (encodes_images) input.codes = lines(patches(input.codes, padding));
                  pass.multiply(lines(sums), input, bias_);
@@ -257,12 +258,13 @@ std::shared_ptr<const ProductOp> conv2d_op(const Tensor& x, const Tensor& weight
   if (settings.groups < 1) reject("{}: needs 1 or more groups, not {}", kName, settings.groups);
   if (x.shape().rank() != 4 || w.rank() != 4 || x.shape()[1] % settings.groups != 0 ||
       x.shape()[1] / settings.groups != w[1] || w[0] % settings.groups != 0 ||
-      bias.shape() != Shape{w[0]})
+      (bias.defined() && bias.shape() != Shape{w[0]}))
     reject(
         "{}: needs input [batch, channels, height, width], weight [filters, channels, height, "
         "width] and bias [filters], not {}, {} and {}",
         kName, to_string(x.shape()), to_string(w), to_string(bias.shape()));
-  for (const Tensor* other : {&weight, &bias}) require_same_device(kName, x, *other);
+  require_same_device(kName, x, weight);
+  if (bias.defined()) require_same_device(kName, x, bias);
   const primitive::WindowGeometry geometry = geometry_of(
       kName, {{w[2], w[3]}, settings.stride, settings.padding, settings.dilation}, x.shape());
   const int down = geometry.down.positions, across = geometry.across.positions;
@@ -270,9 +272,9 @@ std::shared_ptr<const ProductOp> conv2d_op(const Tensor& x, const Tensor& weight
   require_size_within_limit("conv2d: one image's patches",
                             {x.shape()[1], w[2] * w[3], down, across});
   const bool is_taken = x.type() == DType::float32 && is_channels_last(x);
-  return std::make_shared<Convolution>(is_taken ? x : packed_floats(kName, x),
-                                       packed_floats(kName, weight), packed_floats(kName, bias),
-                                       geometry, settings.groups);
+  return std::make_shared<Convolution>(
+      is_taken ? x : packed_floats(kName, x), packed_floats(kName, weight),
+      bias.defined() ? packed_floats(kName, bias) : bias, geometry, settings.groups);
 }
 
 }  // namespace approxnn

@@ -51,6 +51,7 @@ std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend) {
   const ImageCase cases[] = {{{1, 1, 1, 1}, {}},
                              {{2, 3, 4, 5}, {}},
                              {{3, 2, 9, 21}, {{3, 3}, {1, 1}, {1, 1}}},
+                             {{1, 1, 50, 61}, {{5, 5}, {1, 1}, {1, 2}}},  // more masks than are made at once
                              {{37, 2, 14, 14}, {{5, 5}}},  // several parts for each thread
                              {{2, 2, 9, 11}, {{2, 2}, {2, 2}}},
                              {{3, 2, 23, 37}, {{2, 3}, {3, 3}}},

@@ -1,5 +1,5 @@
 sources += files(
-  'depthwise.cpp',
+  'image_products.cpp',
   'images.cpp',
   'integer_tables.cpp',
   'primitives.cpp',

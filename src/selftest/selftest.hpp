@@ -28,7 +28,7 @@ std::vector<CaseResult> compare_primitives_with_reference(Backend& backend);
 // Convolution through a table, and pooling, forward and backward.
 std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend);
 // The device's depthwise kernels, if it has any, against the reference's matrix products.
-std::vector<CaseResult> compare_depthwise_with_reference(Backend& backend);
+std::vector<CaseResult> compare_image_products_with_reference(Backend& backend);
 // All of them.
 std::vector<CaseResult> compare_with_reference(Backend& backend);
 

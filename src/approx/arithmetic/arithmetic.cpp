@@ -25,8 +25,10 @@ void Arithmetic::finish(const Tensor& out, const Encoded& a, const Encoded& b, c
                         const std::function<void(const Tensor& sums)>& sum) const {
   if (decode == nullptr && !bias.defined()) return sum(out);
   Backend& backend = out.backend();
-  // An `out` with one column is contiguous either way round.
-  const bool is_turned = !out.view().is_contiguous() || (out.shape().rank() == 3 && bias.defined());
+  // An `out` with one row or column is contiguous either way round.
+  const bool is_batch = out.shape().rank() == 3;
+  const bool is_turned =
+      !out.view().is_contiguous() || (is_batch && (bias.defined() || out.shape()[-1] == 1));
   const Tensor rows = is_turned ? transposed(out) : out;
   const Tensor decoded = rows.view().is_contiguous() ? rows : Tensor(backend, rows.shape());
   const DType type = product.sum_type();

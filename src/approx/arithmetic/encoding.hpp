@@ -9,7 +9,7 @@ namespace approxnn {
 
 // An operand of a product as *lines* along the summed index: [lines, depth], or a batch of those.
 struct Encoded {
-  Tensor codes;           // float32, whatever they stand for
+  Tensor codes;           // float32, whatever they stand for; decoding needs only one operand's
   Tensor scales, totals;  // what decoding needs, in the encoding's own terms
   rules::Draws draws{};   // for an accumulator that rounds stochastically
   // Whether decoding needs each line's sum of codes. Those are taken last, as float64 [matrices,

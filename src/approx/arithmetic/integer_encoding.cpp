@@ -125,9 +125,10 @@ void rescale(const Tensor& out, const Tensor& sums, const Encoded& rows, const E
              primitive::Bias bias) {
   const Shape& shape = out.shape();
   const primitive::Grid grid{matrix_count(sums.view()) * shape[-2], shape[-1]};
-  out.backend().run(primitive::Rescale{
-      grid, shape[-2], rows.codes.shape()[-1], sums.data<int32_t>(), lines_of(rows.scales),
-      lines_of(columns.scales), totals_of(rows), totals_of(columns), bias, out.data()});
+  const int64_t depth = (rows.codes.defined() ? rows : columns).codes.shape()[-1];
+  out.backend().run(primitive::Rescale{grid, shape[-2], depth, sums.data<int32_t>(),
+                                       lines_of(rows.scales), lines_of(columns.scales),
+                                       totals_of(rows), totals_of(columns), bias, out.data()});
 }
 
 // The circuit with a sign beside each unsigned operand's magnitude, as a signed table that is one

@@ -1,7 +1,9 @@
 #include "approx/arithmetic/passes.hpp"
 
+#include <utility>
+
 #include "approx/arithmetic/slopes.hpp"
-#include "core/depthwise.hpp"
+#include "core/image_product.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -83,25 +85,21 @@ Encoded ForwardPass::encode(const Tensor& x, int64_t first_row) const {
       draws_for(call_.random, kForward, Operand::first, call_.first_row + first_row));
 }
 
-bool ForwardPass::has_depthwise_kernel(const primitive::WindowGeometry& geometry) const {
-  const Product& product = weight_.arithmetic.product;
-  return is_elementwise() && product.depthwise() != nullptr &&
-         product.depthwise()->takes(geometry) && geometry.offsets() <= product.longest_sum();
-}
-
-void ForwardPass::convolve_depthwise(const Tensor& y, Encoded images, const Tensor& padding,
-                                     const primitive::WindowGeometry& geometry,
-                                     const Tensor& bias) const {
+void ForwardPass::convolve(const Tensor& y, Encoded images, const Tensor& padding,
+                           const ImageProductShape& shape, const Tensor& bias) const {
   const Arithmetic& arithmetic = weight_.arithmetic;
-  const int64_t channels = y.shape()[0], positions = y.shape()[1];
-  if (images.needs_totals) images.totals = Tensor(y.backend(), y.shape(), DType::float64);
-  const Tensor weights = weight_.lines.codes.contiguous();
-  arithmetic.finish(
-      reshaped(y, {channels, positions, 1}), images, weight_.lines, bias, [&](const Tensor& sums) {
-        arithmetic.product.depthwise()->convolve(
-            {geometry, images.codes.shape()[0], channels, images.codes.data(), padding.data(),
-             weights.data(), sums.data(), images.totals.data<double>()});
-      });
+  const Tensor planes = std::exchange(images.codes, {}), weights = weight_.lines.codes.contiguous();
+  const int64_t positions = y.shape()[-2];
+  if (images.needs_totals)
+    images.totals = Tensor(y.backend(), {shape.groups, positions}, DType::float64);
+  arithmetic.finish(y, images, weight_.lines, bias, [&](const Tensor& sums) {
+    const View matrix =
+        shape.groups == 1
+            ? sums.view()
+            : transposed(contiguous_view(sums.data(), {shape.filters, positions}, sums.type()));
+    arithmetic.product.convolve({shape, planes.shape()[0], planes.data(), padding.data(),
+                                 weights.data(), matrix, images.totals.data<double>()});
+  });
 }
 
 BackwardPasses::BackwardPasses(const LayerCall& call, const Tensor& x, const Tensor& weight,

@@ -9,10 +9,6 @@
 
 namespace approxnn {
 
-namespace primitive {
-struct WindowGeometry;
-}
-
 enum Pass : uint8_t { kForward, kWeightGradient, kInputGradient };
 constexpr std::array<const char*, 3> kPassNames = {"forward", "weight_gradient", "input_gradient"};
 using Multipliers = std::array<Multiplier, 3>;      // by Pass
@@ -65,11 +61,13 @@ class ForwardPass {
     weight_.arithmetic.multiply(y, x, weight_.lines, bias);
   }
 
-  // For a weight with one line in each group: whether a kernel takes the images without patches.
-  bool has_depthwise_kernel(const primitive::WindowGeometry& geometry) const;
-  // y[channel][image, position], from contiguous encoded `images` and the code of their `padding`.
-  void convolve_depthwise(const Tensor& y, Encoded images, const Tensor& padding,
-                          const primitive::WindowGeometry& geometry, const Tensor& bias) const;
+  // Whether a kernel takes the encoded images in place of their patches.
+  bool takes_images(const ImageProductShape& shape) const {
+    return is_elementwise() && weight_.arithmetic.product.takes_images(shape);
+  }
+  // `y` is as multiply() would take it, `images` are contiguous, and `padding` is a code.
+  void convolve(const Tensor& y, Encoded images, const Tensor& padding,
+                const ImageProductShape& shape, const Tensor& bias) const;
 
   // If so, no bit depends on how the work is cut into parts.
   bool has_fixed_order() const { return weight_.arithmetic.product.has_fixed_order(); }

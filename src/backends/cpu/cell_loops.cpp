@@ -4,6 +4,7 @@
 
 #include "backends/cpu/exact/library.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
+#include "backends/cpu/kernels/windows.hpp"
 #include "backends/cpu/octets.hpp"
 #include "backends/cpu/quantization_loops.hpp"
 #include "backends/cpu/window_loops.hpp"
@@ -104,6 +105,11 @@ template <class Cell>
 template <class Cell>
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void loop_avx512(const Cell& cell,
                                                                        const Region& region) {
+  [[maybe_unused]] const auto first = static_cast<int>(region.first_row);
+  if constexpr (std::is_same_v<Cell, primitive::Unfold>)
+    if (first >= end_plane(region) || unfold_avx512(cell, first, end_plane(region))) return;
+  if constexpr (std::is_same_v<Cell, primitive::Fold<primitive::FromPatches>>)
+    if (first >= end_plane(region) || fold_avx512(cell, first, end_plane(region))) return;
   loop(cell, region);
 }
 #endif

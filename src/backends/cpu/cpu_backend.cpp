@@ -24,14 +24,11 @@ class CpuBackend final : public HostBackend {
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& circuit) override {
     if (circuit.summation != nullptr) return prepare_unit(circuit, workspace_);
     if (circuit.kind == CircuitKind::exact) return prepare_exact(workspace_);
-    if (circuit.kind == CircuitKind::integer_table) return prepare_integer(circuit, workspace_);
+    if (circuit.kind == CircuitKind::integer_table)
+      return with_depthwise(prepare_integer(circuit, workspace_), circuit, workspace_);
     if (circuit.netlist != nullptr) return prepare_netlist(circuit, workspace_);
     if (circuit.wide_table != nullptr) return prepare_wide_table(*circuit.wide_table, workspace_);
-    return prepare_mantissa(circuit, workspace_);
-  }
-
-  std::shared_ptr<const DepthwiseKernel> prepare_depthwise(const CircuitView& circuit) override {
-    return cpu::prepare_depthwise(circuit, workspace_);
+    return with_depthwise(prepare_mantissa(circuit, workspace_), circuit, workspace_);
   }
 
   void run(const Primitive& primitive) override {

@@ -1,6 +1,7 @@
 // A channel has few weights, so their rows of the table are laid side by side. One load then gives
 // a pixel's products with four of them, and a transposition sorts those into a plane of products
-// for each weight. A window's sum adds these planes, each moved by its offset.
+// for each weight. A window's sum adds these planes, each moved by its offset. With VBMI, a
+// kernel looks the products up in registers instead.
 //
 // With a stride, the pixels are first dealt out into *phases*, in each of which a window moves on
 // by one. Phases include the padding, and their rows are all `pitch` apart, so that an offset is
@@ -10,15 +11,38 @@
 #include <algorithm>
 
 #include "backends/cpu/gemm/tiling.hpp"
+#include "backends/cpu/kernels/windows.hpp"
 #include "backends/cpu/octets.hpp"
 #include "backends/cpu/window_loops.hpp"
 #include "backends/owned_circuit.hpp"
+#include "core/image_product.hpp"
 
 namespace approxnn::cpu {
 namespace {
 
 constexpr int kMostStride = 2, kMostReach = 12, kMostMantissaBits = 8, kQuad = 4;
 constexpr int kCellsInBand = 768;  // so that a 3x3 window's products stay in the L1 cache
+
+bool has_vbmi([[maybe_unused]] const Workspace& workspace) {
+#ifdef __x86_64__
+  return workspace.instructions.vector_bits == 512 && __builtin_cpu_supports("avx512vbmi");
+#else
+  return false;
+#endif
+}
+
+// For `rows` weights and `side` pixels. entry(weight, pixel) has `table.entry_bytes` bytes.
+template <class Entry>
+ByteTable in_bytes(ByteTable table, int rows, int side, const Entry& entry, Scratch& memory) {
+  auto* to =
+      reinterpret_cast<uint8_t*>(memory.reserve(size_t{1} * rows * side * table.entry_bytes));
+  table.bytes = to;
+  for (int row = 0; row < rows; ++row)
+    for (int part = 0; part < side; part += 128)
+      for (int byte = 0; byte < table.entry_bytes; ++byte)
+        for (int i = 0; i < 128; ++i) *to++ = entry(row, part + i) >> 8 * byte;
+  return table;
+}
 
 // The two kinds of circuit. An entry of `table` is at [the weight's index << bits | the pixel's].
 struct IntegerProducts {
@@ -29,6 +53,17 @@ struct IntegerProducts {
   explicit IntegerProducts(const CircuitView& view) : bits(view.bits), table(1 << 2 * bits) {
     for (int i = 0; i < std::ssize(table); ++i)
       table[i] = view.entries[i % (1 << bits) << bits | i >> bits];
+  }
+  // Without bytes if the entries lie too far apart.
+  ByteTable for_vbmi(Scratch& memory) const {
+    const auto [least, most] = std::ranges::minmax(table);
+    const int64_t spread = int64_t{most} - least;
+    if (spread >= 1 << 24) return {};
+    const auto entry = [&, lowest = least](int weight, int pixel) {
+      return table[weight << bits | pixel % (1 << bits)] - lowest;
+    };
+    return in_bytes({nullptr, bits, bits > 8 || spread > UINT16_MAX ? 3 : 2, least}, 1 << bits,
+                    std::max(1 << bits, 256), entry, memory);
   }
   APPROXNN_RULE uint32_t index_of(float operand) const { return rules::table_index(operand, bits); }
 };
@@ -48,6 +83,14 @@ struct MantissaProducts {
     for (int i = 0; i < std::ssize(table); ++i)
       table[i] = circuit.multiply(number(i % (1 << bits)), number(i >> bits));
   }
+  ByteTable for_vbmi(Scratch& memory) const {
+    if (bits > 7) return {};
+    const auto entry = [&](int weight, int pixel) {
+      return (rules::bits_of(table[weight >> (7 - bits) << bits | pixel >> (7 - bits)]) >> 16) -
+             (127 << 7);
+    };
+    return in_bytes({nullptr, 7, 1, 0}, 128, 128, entry, memory);
+  }
   APPROXNN_RULE uint32_t index_of(float operand) const {
     return (rules::bits_of(operand) & rules::kFractionBits) >> (23 - bits);
   }
@@ -59,6 +102,16 @@ struct MantissaProducts {
   APPROXNN_RULE static bool is_ordinary(float operand) {
     const uint32_t exponent = rules::bits_of(operand) >> 23 & 255;
     return (exponent == 0) | (exponent - (127 - 59) < 119);
+  }
+};
+
+template <class Products>
+struct Tables : Products {
+  Scratch memory;
+  ByteTable bytes{};
+
+  Tables(const CircuitView& view, const Workspace& workspace) : Products(view) {
+    if (has_vbmi(workspace)) bytes = this->for_vbmi(memory);
   }
 };
 
@@ -118,7 +171,7 @@ class Channels {
   static constexpr bool kIsMantissa = std::is_same_v<Sum, float>;
 
  public:
-  Channels(const Products& circuit, const DepthwiseProduct& product, const Phases& phases,
+  Channels(const Tables<Products>& circuit, const ImageProduct& product, const Phases& phases,
            Scratch& scratch)
       : circuit_(circuit), product_(product), phases_(phases) {
     const primitive::WindowGeometry& geometry = product.geometry;
@@ -140,21 +193,23 @@ class Channels {
     const int height = geometry.down.positions, width = geometry.across.positions;
     const float* weights = product_.weights + channel * geometry.offsets();
     const bool weights_are_ordinary = are_ordinary(weights, geometry.offsets());
-    lay_side_by_side(weights);
+    if (!uses_vbmi()) lay_side_by_side(weights);
     for (int64_t image = 0; image < product_.images; ++image)
       for (int top = 0; top < height; top += phases_.band_rows) {
         const int rows = std::min(phases_.band_rows, height - top), count = rows * phases_.pitch;
         const int64_t first = ((channel * product_.images + image) * height + top) * width;
         const float* plane =
             product_.planes + (image * product_.channels + channel) * geometry.pixels();
-        if (deal_out(plane, top, rows + phases_.extra_rows) && weights_are_ordinary) {
+        if (!deal_out(plane, top, rows + phases_.extra_rows) || !weights_are_ordinary) {
+          add_by_rule(weights, count);
+        } else if (uses_vbmi()) {
+          add_with_vbmi(weights, count);
+        } else {
           look_up((rows + phases_.extra_rows) * phases_.pitch);
           add_planes(products_, phases_.in_products, count, sums_);
-        } else {
-          add_by_rule(weights, count);
         }
         auto* band = reinterpret_cast<float*>(sums_);
-        copy_rows<8>(band, phases_.pitch, static_cast<float*>(product_.sums) + first, width, rows,
+        copy_rows<8>(band, phases_.pitch, product_.sums.template as<float>() + first, width, rows,
                      width);
         if (product_.totals == nullptr) continue;
         add_planes(pixels_, phases_.in_phases, count, band);
@@ -167,6 +222,15 @@ class Channels {
   }
 
  private:
+  bool uses_vbmi() const { return circuit_.bytes.bytes != nullptr; }
+  void add_with_vbmi([[maybe_unused]] const float* weights, [[maybe_unused]] int count) {
+#ifdef __x86_64__
+    (kIsMantissa ? sum_mantissas_vbmi : sum_integers_vbmi)(
+        circuit_.bytes,
+        {pixels_, weights, phases_.in_phases.data(), product_.geometry.offsets(), count, sums_});
+#endif
+  }
+
   APPROXNN_RULE static bool are_ordinary(const float* operands, int count) {
     int others = 0;
     if constexpr (kIsMantissa) {
@@ -212,9 +276,10 @@ class Channels {
         uint32_t* indices = indices_ + start;
         std::fill_n(pixels + count - 8, 8, 0.0F);
         unfold_offset({down, across}, {down, y}, {across, x}, plane, *product_.padding, pixels);
+        is_ordinary &= are_ordinary(pixels, count);
+        if (uses_vbmi()) continue;
 #pragma omp simd
         for (int i = 0; i < count; ++i) indices[i] = kQuad * circuit_.index_of(pixels[i]);
-        is_ordinary &= are_ordinary(pixels, count);
       }
     return is_ordinary;
   }
@@ -255,8 +320,8 @@ class Channels {
       }
   }
 
-  const Products& circuit_;
-  const DepthwiseProduct& product_;
+  const Tables<Products>& circuit_;
+  const ImageProduct& product_;
   const Phases& phases_;
   float* pixels_;      // [phase][cell]
   uint32_t* indices_;  // likewise
@@ -276,20 +341,39 @@ template <class Products>
 }
 #endif
 
-template <class Products>
-class Depthwise final : public DepthwiseKernel {
- public:
-  Depthwise(const CircuitView& view, Workspace& workspace)
-      : circuit_(view), workspace_(workspace) {}
+bool suits_depthwise(const ImageProductShape& shape) {
+  const auto fits = [](const primitive::WindowAxis& axis) {
+    return axis.stride <= kMostStride && (axis.kernel - 1) * axis.dilation <= kMostReach;
+  };
+  const auto [down, across] = shape.geometry;
+  return shape.is_depthwise() && fits(down) && fits(across) && across.positions <= 1 << 16;
+}
 
-  bool takes(const primitive::WindowGeometry& geometry) const override {
-    const auto fits = [](const primitive::WindowAxis& axis) {
-      return axis.stride <= kMostStride && (axis.kernel - 1) * axis.dilation <= kMostReach;
-    };
-    return fits(geometry.down) && fits(geometry.across) && geometry.across.positions <= 1 << 16;
+template <class Products>
+class WithDepthwise final : public PreparedCircuit {
+ public:
+  WithDepthwise(std::shared_ptr<const PreparedCircuit> matrices, const CircuitView& view,
+                Workspace& workspace)
+      : matrices_(std::move(matrices)),
+        circuit_(std::make_shared<Tables<Products>>(view, workspace)),
+        workspace_(workspace) {}
+
+  std::string kernel() const override { return matrices_->kernel(); }
+  void multiply(const View& first, const View& second, const View& out) const override {
+    matrices_->multiply(first, second, out);
+  }
+  std::shared_ptr<const PreparedCircuit> with_constant_second() const override {
+    auto keeping = std::make_shared<WithDepthwise>(*this);
+    if (auto matrices = matrices_->with_constant_second()) keeping->matrices_ = std::move(matrices);
+    return keeping;
   }
 
-  void convolve(const DepthwiseProduct& product) const override {
+  bool takes_images(const ImageProductShape& shape) const override {
+    return suits_depthwise(shape) || matrices_->takes_images(shape);
+  }
+
+  void convolve(const ImageProduct& product) const override {
+    if (!suits_depthwise(product)) return matrices_->convolve(product);
     constexpr int64_t kProductsPerTask = 1 << 15;
     const Phases phases(product.geometry);
     const int64_t products = product.images * product.channels * product.geometry.positions() *
@@ -297,7 +381,7 @@ class Depthwise final : public DepthwiseKernel {
     const int64_t tasks = std::min({int64_t{workspace_.threads.size()}, product.channels,
                                     divide_up(products, kProductsPerTask)});
     workspace_.threads.run(static_cast<int>(tasks), [&](int task, int thread) {
-      const Channels channels(circuit_, product, phases, workspace_.scratch[thread]);
+      const Channels channels(*circuit_, product, phases, workspace_.scratch[thread]);
       const Span span = part_of(product.channels, 1, tasks, task);
 #ifdef __x86_64__
       if (workspace_.instructions.vector_bits >= 256) return convolve_each_avx2(channels, span);
@@ -307,22 +391,20 @@ class Depthwise final : public DepthwiseKernel {
   }
 
  private:
-  Products circuit_;
+  std::shared_ptr<const PreparedCircuit> matrices_;
+  std::shared_ptr<const Tables<Products>> circuit_;
   Workspace& workspace_;
 };
 
 }  // namespace
 
-std::shared_ptr<const DepthwiseKernel> prepare_depthwise(const CircuitView& view,
-                                                         Workspace& workspace) {
-  using enum CircuitKind;
-  if (view.summation != nullptr) return nullptr;
-  if (view.kind == integer_table)
-    return std::make_shared<Depthwise<IntegerProducts>>(view, workspace);
-  const bool is_mantissa =
-      view.kind == mantissa_table || view.kind == trunc_formula || view.kind == mitchell_formula;
-  if (!is_mantissa || view.bits > kMostMantissaBits) return nullptr;
-  return std::make_shared<Depthwise<MantissaProducts>>(view, workspace);
+std::shared_ptr<const PreparedCircuit> with_depthwise(
+    std::shared_ptr<const PreparedCircuit> matrices, const CircuitView& view,
+    Workspace& workspace) {
+  if (view.kind == CircuitKind::integer_table)
+    return std::make_shared<WithDepthwise<IntegerProducts>>(std::move(matrices), view, workspace);
+  if (view.bits > kMostMantissaBits) return matrices;
+  return std::make_shared<WithDepthwise<MantissaProducts>>(std::move(matrices), view, workspace);
 }
 
 }  // namespace approxnn::cpu

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "backends/cpu/workspace.hpp"
-#include "core/depthwise.hpp"
 
 namespace approxnn::cpu {
 
-// Null unless the circuit is an integer table or a narrow mantissa circuit, with its plain sum.
-std::shared_ptr<const DepthwiseKernel> prepare_depthwise(const CircuitView& view,
-                                                         Workspace& workspace);
+// `matrices`, which was prepared from `view`, and with it a kernel for depthwise convolutions.
+std::shared_ptr<const PreparedCircuit> with_depthwise(
+    std::shared_ptr<const PreparedCircuit> matrices, const CircuitView& view, Workspace& workspace);
 
 }  // namespace approxnn::cpu

@@ -2,6 +2,7 @@ sources += files(
   'cpu_backend.cpp',
   'exact/product.cpp',
   'gemm/cpu_circuit.cpp',
+  'gemm/image_codes.cpp',
   'gemm/integer_codes.cpp',
   'gemm/integer_factors.cpp',
   'gemm/integer_look_up.cpp',
@@ -49,6 +50,8 @@ if host_machine.cpu_family() == 'x86_64'
     'factors_avx512': [files('kernels/avx512/factors_vnni.cpp'), vbmi_flags + ['-mavx512vnni'], []],
   }
   foreach name, kernel : avx512_kernels + {
+    'windows_avx512': [files('kernels/avx512/windows.cpp'), avx512_flags, []],
+    'depthwise_avx512': [files('kernels/avx512/depthwise_vbmi.cpp'), vbmi_flags, []],
     'avx2': [files('kernels/avx2/mantissa.cpp'), avx2_flags, []],
     'codes_avx2': [files('kernels/avx2/codes.cpp'), avx2_flags, []],
     'factors_avx2': [files('kernels/avx2/factors.cpp'), avx2_flags, []],

@@ -4,15 +4,20 @@
 
 namespace approxnn::cpu {
 
-PackedCodes::PackedCodes(const View& lines, int bits, Workspace& workspace) {
-  const int64_t count = lines.shape[-2], depth = lines.shape[-1], matrices = matrix_count(lines);
+void PackedCodes::allocate(int64_t matrices, int64_t count, int64_t depth, bool has_signs,
+                           Workspace& workspace) {
   // An odd number of cache lines keeps the strips out of each other's sets.
   codes_.strip_stride = (divide_up(depth, kQuad) | 1) * kQuadBytes;
   const int64_t matrix_bytes = divide_up(count, kStrip) * codes_.strip_stride;
   matrix_stride_ = matrices > 1 ? matrix_bytes : 0;
-  codes_.to_signs = bits > 8 ? matrices * matrix_bytes : 0;
+  codes_.to_signs = has_signs ? matrices * matrix_bytes : 0;
   memory_ = workspace.backend.allocate(matrices * matrix_bytes + codes_.to_signs);
   codes_.bytes = static_cast<uint8_t*>(memory_.get());
+}
+
+PackedCodes::PackedCodes(const View& lines, int bits, Workspace& workspace) {
+  const int64_t count = lines.shape[-2], depth = lines.shape[-1], matrices = matrix_count(lines);
+  allocate(matrices, count, depth, bits > 8, workspace);
 
   const IntegerKernels* kernels = workspace.instructions.integers;
   const auto pack = kernels != nullptr && (lines.stride(-1) == 1 || lines.stride(-2) == 1)

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "backends/cpu/gemm/integer_codes.hpp"
+#include "backends/cpu/gemm/image_codes.hpp"
 #include "backends/cpu/gemm/integer_method.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 
@@ -91,16 +91,20 @@ void compute_tile(const IntegerMethod& method, const Codes& terms, const Codes& 
 // The codes of a second operand that never changes, or of its parts.
 class KeptCodes {
  public:
-  std::shared_ptr<const PackedCodes> of(const View& lines, int bits, Workspace& workspace) {
-    const Key key{lines.data, matrix_count(lines), lines.shape[-2], lines.shape[-1], lines.strides};
+  // `pack` gives them, in the order of depth that a window of `offsets` has.
+  template <class Pack>
+  std::shared_ptr<const PackedCodes> of(const View& lines, int offsets, const Pack& pack) {
+    const Key key{lines.data,      matrix_count(lines), lines.shape[-2],
+                  lines.shape[-1], lines.strides,       offsets};
     const std::lock_guard lock(mutex_);
     auto& kept = parts_[key];
-    if (!kept) kept = std::make_shared<PackedCodes>(lines, bits, workspace);
+    if (!kept) kept = pack();
     return kept;
   }
 
  private:
-  using Key = std::tuple<const void*, int64_t, int64_t, int64_t, std::array<int64_t, kMaxRank>>;
+  using Key =
+      std::tuple<const void*, int64_t, int64_t, int64_t, std::array<int64_t, kMaxRank>, int>;
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<const PackedCodes>> parts_;
 };
@@ -123,6 +127,17 @@ class IntegerCircuit final : public PreparedCircuit {
 
   void multiply(const View& first, const View& second, const View& out) const override;
 
+  bool takes_images(const ImageProductShape& shape) const override {
+    return packs_from_images(shape);
+  }
+  void convolve(const ImageProduct& product) const override {
+    const int offsets = product.geometry.offsets();
+    const View filters = contiguous_view(const_cast<float*>(product.weights),
+                                         {product.filters, product.channels * offsets});
+    multiply_codes(codes_of_patches(product, bits_, workspace_), *codes_of_second(filters, offsets),
+                   filters.shape[1], product.sums);
+  }
+
   std::shared_ptr<const PreparedCircuit> with_constant_second() const override {
     auto keeping = std::make_shared<IntegerCircuit>(*this);
     keeping->kept_ = std::make_shared<KeptCodes>();
@@ -130,6 +145,18 @@ class IntegerCircuit final : public PreparedCircuit {
   }
 
  private:
+  std::shared_ptr<const PackedCodes> codes_of_second(const View& lines, int offsets) const {
+    const auto pack = [&] {
+      return std::make_shared<const PackedCodes>(
+          offsets > 1 ? codes_of_filters(lines, offsets, bits_, workspace_)
+                      : PackedCodes(lines, bits_, workspace_));
+    };
+    return kept_ ? kept_->of(lines, offsets, pack) : pack();
+  }
+
+  void multiply_codes(const PackedCodes& first_codes, const PackedCodes& second_codes,
+                      int64_t depth, const View& out) const;
+
   Plan plan_for(const Codes& first, const Codes& second, const View& out, int64_t depth,
                 int threads) const {
     Plan plan;
@@ -156,15 +183,17 @@ void IntegerCircuit::multiply(const View& first, const View& second, const View&
           matrix_at(out, matrix).as<int32_t>()[i * out.stride(-2) + j * out.stride(-1)] = 0;
     return;
   }
-  const PackedCodes first_codes(first, bits_, workspace_);
-  const auto second_codes =
-      kept_ ? kept_->of(transposed(second), bits_, workspace_)
-            : std::make_shared<const PackedCodes>(transposed(second), bits_, workspace_);
+  multiply_codes(PackedCodes(first, bits_, workspace_), *codes_of_second(transposed(second), 1),
+                 depth, out);
+}
+
+void IntegerCircuit::multiply_codes(const PackedCodes& first_codes, const PackedCodes& second_codes,
+                                    int64_t depth, const View& out) const {
   ThreadPool& threads = workspace_.threads;
   const Plan plan =
-      plan_for(first_codes.from(0, 0), second_codes->from(0, 0), out, depth, threads.size());
-  const PackedCodes& terms = plan.swapped ? *second_codes : first_codes;
-  const PackedCodes& panel = plan.swapped ? first_codes : *second_codes;
+      plan_for(first_codes.from(0, 0), second_codes.from(0, 0), out, depth, threads.size());
+  const PackedCodes& terms = plan.swapped ? second_codes : first_codes;
+  const PackedCodes& panel = plan.swapped ? first_codes : second_codes;
   const View sums = plan.swapped ? transposed(out) : out;
   const int64_t per_matrix = plan.row_parts * plan.column_parts;
   const int64_t tiles = matrix_count(out) * per_matrix;

@@ -1,0 +1,28 @@
+// A convolution that a kernel takes straight from the images. As a matrix product it would pack
+// each pixel once for each offset of the window.
+#pragma once
+
+#include "core/primitives/windows.hpp"
+#include "core/view.hpp"
+
+namespace approxnn {
+
+struct ImageProductShape {
+  primitive::WindowGeometry geometry;
+  int64_t channels, filters, groups;
+
+  // Each channel has one filter of its own.
+  bool is_depthwise() const { return groups > 1 && groups == channels && groups == filters; }
+};
+
+// All of it is in device memory. Pixels are the circuit's first operands.
+struct ImageProduct : ImageProductShape {
+  int64_t images;
+  const float* planes;   // [image][channel][pixel]
+  const float* padding;  // the one operand that surrounds them
+  const float* weights;  // [filter][channel in its group][offset]
+  View sums;             // [image and position, filter]; with groups, the filters lie apart
+  double* totals;        // [group][image][position], of the pixels under each window, or null
+};
+
+}  // namespace approxnn
