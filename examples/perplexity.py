@@ -13,7 +13,7 @@ MULTIPLIERS = [f"{family}:{bits}" for bits in (7, 4, 3) for family in ("trunc", 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("text", type=Path, help="a UTF-8 file, such as WikiText-2's test set")
-parser.add_argument("multipliers", nargs="*", default=MULTIPLIERS, help="names or table files")
+parser.add_argument("multipliers", nargs="*", default=MULTIPLIERS, help="names, tables or units")
 parser.add_argument("--model", default="distilbert/distilgpt2", help="a name or a folder")
 parser.add_argument("--exact", action="append", default=[], help="a pattern, such as lm_head")
 parser.add_argument("--windows", type=int, default=8, help="from the start of the text")
@@ -45,4 +45,6 @@ for multiplier in options.multipliers:
         layers=dict.fromkeys(options.exact, "exact"),
         quantization={"weights": "per_channel", "inputs": "per_token"},  # for integer tables
     )
+    if approxnn.Multiplier(multiplier).kind == "unit":  # for tensor scaling, on other text
+        approxnn.torch.calibrate(model, [torch.tensor([tokens[-options.length :]])])
     print(f"{multiplier:16}{perplexity():12.2f}", flush=True)

@@ -19,7 +19,8 @@ struct Metrics {
   bool symmetric;
 };
 
-// Exact, a formula or a table. It never changes, and copies share it.
+// Exact, a formula, a table or a whole multiply-accumulate unit. It never changes, and copies share
+// it.
 class APPROXNN_API Multiplier {
  public:
   enum class Kind : uint8_t {
@@ -30,7 +31,8 @@ class APPROXNN_API Multiplier {
     signed_unsigned
   };
 
-  // "exact", a built-in such as "mbm:7", or the path of a table file.
+  // "exact", a built-in such as "mbm:7" or "h100:e4m3", the path of a table file or of a unit's
+  // .yaml file, or a unit's keys, as in "{operands: e4m3, multiplier: lmul:3}".
   Multiplier(const std::string& name, const OnWarning& on_warning = {});
   Multiplier(const char* name = "exact") : Multiplier(std::string(name)) {}
   // Calls `product` once for each pair of operands. Integer operands are values. Those of a

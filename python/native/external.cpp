@@ -131,7 +131,7 @@ nb::tuple inspect_external(const nb::handle& subject, const std::optional<Path>&
   found->score = nb::cast<double>(observe(nb::cpp_function(add)));
   found->finish([&](size_t product) { return nb::cast<double>(score_alone(product)); });
   return nb::make_tuple(rows_of(found->pass_records()), rows_of(found->layer_records()),
-                        found->score, found->pass_table(), found->layer_table());
+                        found->score, found->tables());
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "approx/arithmetic/passes.hpp"
 #include "core/float_mode.hpp"
+#include "core/random.hpp"
 
 namespace approxnn::api {
 
@@ -30,10 +31,13 @@ class Engine {
   LayerArithmetic arithmetic(const Multipliers& multipliers, const Quantization& quantization = {});
   // For the circuit's own operands.
   Product product(const Multiplier& multiplier);
+  // For stochastic rounding where the caller has no seed or step: each call has the next stream.
+  rules::RandomStream next_stream() { return random_stream(1, Purpose::rounding, 0, streams_++); }
 
  private:
   std::recursive_mutex mutex_;  // callbacks may call back in
   std::unique_ptr<Backend> backend_;
+  uint64_t streams_ = 0;
   std::map<std::string, Product> products_;
   std::map<std::pair<std::string, Quantization>, Arithmetic> arithmetics_;
 };

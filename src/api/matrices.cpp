@@ -122,8 +122,7 @@ void add_start(const Matrix& start, Array& out) {
 Array accumulated(const Product& product, const Multiplier& multiplier, const Tensor& first,
                   const Tensor& second, const std::optional<Matrix>& start, const Pause& pause) {
   const Shape shape = product_shape(first.shape(), second.shape());
-  const Summation range =
-      multiplier.unit().summation(std::ranges::min(multiplier.require_table().entries) < 0);
+  const Summation range = multiplier.unit().summation(multiplier.has_negative_products());
   std::vector<int64_t> totals =
       start ? starts_within(*start, range.least, range.most) : std::vector<int64_t>(shape.size());
   const auto add_up = [&]<class Sum>(const std::vector<Sum>& from) {
@@ -222,7 +221,7 @@ MatrixProduct multiply(Engine& engine, const Matrix& a, const Matrix& b,
   const auto on_device = [&](const Array& matrix) {
     return Tensor::sharing_host(engine.backend(), matrix.memory().data(), shape_of(matrix.shape));
   };
-  if (multiplier.is_unit() || multiplier.takes_words() || options.start)
+  if (multiplier.is_float_unit() || options.start)
     return multiply_in_unit(engine, on_device(a.array), on_device(b.array),
                             {multiplier.unit(), multiplier.circuit()}, options, pause);
   const Product product = engine.product(multiplier);

@@ -32,7 +32,7 @@ Metrics Multiplier::metrics() const {
 }
 
 void Multiplier::save(const std::filesystem::path& path) const {
-  guarded([&] { export_table(path, inner(*this).require_table()); });
+  guarded([&] { export_multiplier(path, inner(*this)); });
 }
 
 Multipliers::Multipliers(const Multiplier& single)

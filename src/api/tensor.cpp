@@ -34,10 +34,10 @@ Tensor computed(const Tensor& x, const Op& op) {
 }
 
 LayerCall call_on(const Tensor& x, const Multipliers& passes) {
-  return {
-      inner(x.device())
-          .arithmetic(approxnn::Multipliers{inner(passes.forward), inner(passes.weight_gradient),
-                                            inner(passes.input_gradient)})};
+  api::Engine& engine = inner(x.device());
+  return {.arithmetic = engine.arithmetic(approxnn::Multipliers{
+              inner(passes.forward), inner(passes.weight_gradient), inner(passes.input_gradient)}),
+          .random = engine.next_stream()};
 }
 
 }  // namespace

@@ -70,6 +70,11 @@ bool Multiplier::may_need_calibration() const {
   return takes_integers() || unit().scaling == Scaling::tensor;
 }
 
+bool Multiplier::has_negative_products() const {
+  return takes_integers() && table_->format.is_signed() &&
+         std::ranges::any_of(table_->entries, [](int32_t entry) { return entry < 0; });
+}
+
 const Table& Multiplier::require_table() const {
   if (unit_ && circuit_->is_exact())
     reject("{} is a unit with the exact product, and has no table", in_quotes(name_));

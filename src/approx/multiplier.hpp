@@ -34,10 +34,14 @@ class Multiplier {
   const Multiplier& circuit() const { return circuit_ ? *circuit_ : *this; }
   // True if the circuit's own operands are the codes of floats or posits.
   bool takes_words() const { return table_ && table_->format.kind == TableKind::word; }
+  // True if its operands are rounded to formats of their own: a unit of floats, or a word table.
+  bool is_float_unit() const { return takes_words() || (is_unit() && !takes_integers()); }
   // True if a layer saves the range of its input for it.
   bool may_need_calibration() const;
   // True if the circuit's own operands are whole numbers, so that layers quantise for it.
   bool takes_integers() const { return table_ && table_->format.is_integer(); }
+  // True for an integer table with an entry below zero.
+  bool has_negative_products() const;
   // False if, named alone, it leaves the backward passes exact.
   bool serves_backward() const { return !takes_integers(); }
   // True if load(name()) gives it back without any file.

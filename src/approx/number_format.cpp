@@ -93,6 +93,14 @@ rules::FloatFormat NumberFormat::rule() const {
   return {fraction_bits(), 1 - bias(), largest(), bits <= 8};
 }
 
+uint32_t NumberFormat::code_of(float value) const {
+  const uint32_t sign = 1U << (bits - 1);
+  uint32_t code = 0;
+  for (uint32_t bit = sign / 2; bit > 0; bit /= 2)
+    if (value_of(code | bit) <= std::abs(value)) code |= bit;
+  return value > 0 || code == 0 ? code : is_posit ? 2 * sign - code : sign | code;
+}
+
 float NumberFormat::value_of(uint32_t code) const {
   if (is_posit) return posit_value(code, bits, exponent_bits);
   const uint32_t one = 1U << fraction_bits(), fraction = code % one;

@@ -32,6 +32,8 @@ struct NumberFormat {
   rules::FloatFormat rule() const;
   // The number that a word of `bits` bits stands for. A posit's NaR is NaN.
   float value_of(uint32_t code) const;
+  // The word for a finite number, rounded toward zero.
+  uint32_t code_of(float value) const;
 };
 
 }  // namespace approxnn

@@ -33,6 +33,8 @@ int inspect(const InspectArguments& arguments) {
   log_info(fmt::format("measured on {} training samples; {}", with_commas(found.samples),
                        arguments.out ? "the operand histograms are in " + *arguments.out
                                      : "--out DIR writes the operand histograms"));
+  std::vector<std::string> tables;
+  for (const TextTable& table : found.tables()) tables.push_back(aligned(table));
   print_result(arguments.json,
                {{"samples", found.samples},
                 {found.metric.name(), found.score},
@@ -40,7 +42,7 @@ int inspect(const InspectArguments& arguments) {
                 {"gradient_cosine", found.gradient.cosine()},
                 {"passes", as_json(found.pass_records())},
                 {"layers", as_json(found.layer_records())}},
-               aligned(found.pass_table()) + "\n\n" + aligned(found.layer_table()));
+               join(tables, "\n\n"));
   return kDone;
 }
 

@@ -6,6 +6,7 @@
 #include "approx/analysis/vectors.hpp"
 #include "approx/multiplier.hpp"
 #include "approx/synthesis/verilog.hpp"
+#include "backends/devices.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/output_file.hpp"
@@ -22,16 +23,18 @@ void add_export(const Command& lut) {
   const auto flags = std::make_shared<Flags>();
   const Command command = lut.subcommand("export", "Write a table for another tool",
                                          "approxnn lut export mbm:7 --out MBM_7.bin");
-  command.required("multiplier", flags->multiplier, "A built-in name or a table file");
-  command.required("--out", flags->out,
-                   "A .bin (raw), .lut, .npy, .csv, .h, .mem or .v (Verilog) file");
+  command.required("multiplier", flags->multiplier, "A built-in name, a table file or a unit");
+  command.required(
+      "--out", flags->out,
+      "A .bin (raw), .lut, .npy, .csv, .h, .mem or .v (Verilog) file; .yaml for a unit");
   command.flag("--json", flags->json, "Print one JSON object");
   command.action([flags] {
     const Multiplier multiplier = Multiplier::load(flags->multiplier, {}, log_warning);
-    if (extension_of(flags->out) == ".v" || extension_of(flags->out) == ".sv")
+    if (const std::string ending = extension_of(flags->out);
+        !multiplier.is_unit() && (ending == ".v" || ending == ".sv"))
       write_atomically(flags->out, {verilog_of(multiplier)});
     else
-      export_table(flags->out, multiplier.require_table());
+      export_multiplier(flags->out, multiplier);
     print_result(flags->json, {{"sha256", multiplier.sha256()}},
                  fmt::format("wrote {}: sha256 {}", flags->out, multiplier.sha256()));
     return kDone;
@@ -43,23 +46,25 @@ void add_vectors(const Command& lut) {
     std::string multiplier, out;
     std::optional<int> count, length;
     int seed = 1;
-    bool json = false;
+    bool codes = false, json = false;
   };
   const auto flags = std::make_shared<Flags>();
   const Command command =
       lut.subcommand("vectors", "Write operands and results for an RTL testbench",
                      "approxnn lut vectors mul8.lut --length 16 --out dot.hex");
-  command.required("multiplier", flags->multiplier, "A built-in name or a table file");
+  command.required("multiplier", flags->multiplier, "A built-in name, a table file or a unit");
   command.required("--out", flags->out, "The text file to write");
   command.option("--length", flags->length, "Write dot products of this many terms");
   command.option("--count", flags->count, "How many (default: every entry, or 1,000 dot products)");
   command.option("--seed", flags->seed, "For the random operands (default 1)");
+  command.flag("--codes", flags->codes, "Write a unit's operands in their own format, not float32");
   command.flag("--json", flags->json, "Print one JSON object");
   command.action([flags] {
     const Multiplier multiplier = Multiplier::load(flags->multiplier, {}, log_warning);
     require_out_is_none_of(flags->out, {flags->multiplier}, "the table itself");
-    const Vectors vectors =
-        make_vectors(multiplier, {flags->count, flags->length, static_cast<uint64_t>(flags->seed)});
+    const Vectors vectors = make_vectors(
+        *open_device("reference", 1), multiplier,
+        {flags->count, flags->length, static_cast<uint64_t>(flags->seed), flags->codes});
     write_atomically(flags->out, {vectors.text});
     print_result(flags->json,
                  {{"out", flags->out}, {"count", vectors.count}, {"sha256", multiplier.sha256()}},

@@ -6,6 +6,7 @@
 #include "approx/analysis/metrics.hpp"
 #include "approx/families.hpp"
 #include "approx/synthesis/synthesizer.hpp"
+#include "approx/unit.hpp"
 #include "cli/lut_commands.hpp"
 #include "cli/output.hpp"
 #include "core/factors.hpp"
@@ -126,10 +127,9 @@ void add_rank(const Table* table, Facts& facts) {
     facts.rows.push_back({"rank", fmt::format("none found up to {}", kMostByteTerms)});
 }
 
-int info(const InspectionFlags& flags) {
-  if (!flags.figure.empty() && extension_of(flags.figure) != ".svg")
-    reject("--figure: {} must end in .svg", in_quotes(flags.figure));
-  const Multiplier multiplier = Multiplier::load(flags.multiplier, {}, log_warning);
+// As JSON, and as text.
+std::pair<Json, std::string> describe_circuit(const Multiplier& multiplier,
+                                              const InspectionFlags& flags) {
   Facts facts;
   add_description(multiplier, facts);
   const Metrics metrics = measure(multiplier);
@@ -139,11 +139,46 @@ int info(const InspectionFlags& flags) {
   std::string text = aligned(facts.rows);
   const bool with_colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   if (!flags.json && metrics.wce > 0) text += "\n\n" + heat_map_text(multiplier, with_colour);
-  print_result(flags.json, facts.fields, text);
+  return {facts.fields, text};
+}
+
+std::pair<Json, std::string> describe_unit(const Multiplier& unit, const InspectionFlags& flags) {
+  const Multiplier& circuit = unit.circuit();
+  Facts facts;
+  facts.add("name", unit.name(), "name", printable(unit.name()));
+  facts.add("kind", "unit", "kind", "multiply-accumulate unit");
+  facts.add("sha256", unit.sha256(), "sha256", unit.sha256());
+  const Unit around = unit.unit();
+  const Table* adder = around.accumulator.adder.get();
+  facts.fields["keys"] = Json::object();
+  for (const auto& [key, value] :
+       around.keys(circuit.name(), adder != nullptr ? adder->name : "")) {
+    facts.fields["keys"][key] = value;
+    facts.rows.push_back({key, printable(value)});
+  }
+  facts.fields["multiplier"] = nullptr;
+  if (circuit.is_exact() && flags.figure.empty()) return {facts.fields, aligned(facts.rows)};
+  const auto [fields, text] = describe_circuit(circuit, flags);
+  facts.fields["multiplier"] = fields;
+  return {facts.fields, aligned(facts.rows) + "\n\nIts multiplier alone:\n" + text};
+}
+
+int info(const InspectionFlags& flags) {
+  if (!flags.figure.empty() && extension_of(flags.figure) != ".svg")
+    reject("--figure: {} must end in .svg", in_quotes(flags.figure));
+  const Multiplier multiplier = Multiplier::load(flags.multiplier, {}, log_warning);
+  const auto [fields, text] =
+      (multiplier.is_unit() ? describe_unit : describe_circuit)(multiplier, flags);
+  print_result(flags.json, fields, text);
   return kDone;
 }
 
 Difference difference_of(const Multiplier& left, const Multiplier& right) {
+  if (left.is_unit() && left.sha256() == right.sha256()) return {};
+  for (const Multiplier* side : {&left, &right})
+    if (side->is_unit())
+      reject("{} is a whole unit, and only tables can be compared; 'lut info' shows its keys",
+             in_quotes(side->name()));
   const TableFormat a = left.format(), b = right.format();
   if (left.sha256() == right.sha256()) return {};
   if (a != b)
@@ -209,12 +244,15 @@ int list(bool as_json) {
                       {"source", family.source}});
     rows.push_back({family.pattern(), family.limits(), family.summary, family.source});
   }
+  std::vector<std::string> units;
+  for (const auto& [name, unit] : builtin_units()) units.push_back(name);
   print_result(
-      as_json, {{"families", listed}},
+      as_json, {{"families", listed}, {"units", units}},
       aligned(rows) +
           "\n\nM is the bits of a float's fraction: mbm:7. T is unsigned or signed integers "
           "of up to 16 bits: drum:u8:4, exact:u8xs8.\nexact, alone, is the hardware's own float "
-          "product.");
+          "product.\n\nWhole multiply-accumulate units: " +
+          join(units) + ".");
   return kDone;
 }
 

@@ -128,8 +128,7 @@ int bench(const ProductOptions& options) {
                                       Tensor(*backend, {m, n})};
   // A unit of floats is timed with the rounding of its operands.
   std::optional<Arithmetic> unit;
-  if (multiplier.takes_words() || (multiplier.is_unit() && !multiplier.takes_integers()))
-    unit = arithmetic_of(*backend, multiplier);
+  if (multiplier.is_float_unit()) unit = arithmetic_of(*backend, multiplier);
   const auto multiply = [&](size_t i) {
     if (i > 0 || !unit) return products[i].into(outs[i], a, b);
     const auto [first, second] =

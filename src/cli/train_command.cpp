@@ -53,6 +53,15 @@ void announce_ranks(const Model& model, int ranks, int threads) {
 }
 
 // Adds it to the result, and logs it.
+void report_loss_scale(const Trainer& trainer, Json& fields) {
+  const LossScaler::State state = trainer.loss_scale();
+  const auto skipped = static_cast<int64_t>(state.skipped_steps);
+  fields["loss_scale"] = state.scale;
+  fields["skipped_steps"] = skipped;
+  log_info(fmt::format("the loss scale ended at {}; {} of {} steps overflowed and were skipped",
+                       state.scale, with_commas(skipped), with_commas(trainer.steps_done())));
+}
+
 void report_staleness(const Arrivals& arrivals, Json& fields) {
   const std::vector<int64_t> ages = staleness(arrivals);
   const double mean = std::accumulate(ages.begin(), ages.end(), 0.0) / std::ssize(ages);
@@ -155,6 +164,7 @@ int train_model(const TrainOptions& options) {
                  {"ranks", world.size()},
                  {"out", options.out},
                  {"layers", layer_fields(trainer->predictor().network(), /*training=*/true)}};
+  if (model.training.loss_scale.is_dynamic()) report_loss_scale(*trainer, fields);
   if (!trainer->arrivals().empty()) report_staleness(trainer->arrivals(), fields);
   print_result(options.json, fields,
                fmt::format("{}: {}", options.out, summary(last, model, data)));

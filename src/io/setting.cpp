@@ -212,6 +212,16 @@ Setting read_yaml(const Path& path) {
   return parse_yaml(read_file(path, kMaxYamlBytes), path.string(), path.parent_path());
 }
 
+std::string one_line(const Setting& setting) {
+  if (setting.kind == Kind::empty) return "null";
+  if (setting.kind == Kind::value) return printable(setting.text);
+  std::vector<std::string> parts;
+  for (const Setting& child : setting.children)
+    parts.push_back((setting.kind == Kind::map ? printable(child.key) + ": " : "") +
+                    one_line(child));
+  return setting.kind == Kind::map ? "{" + join(parts) + "}" : "[" + join(parts) + "]";
+}
+
 std::string to_yaml(const Setting& root) {
   YAML::Emitter out;
   emit(out, root, false);

@@ -38,6 +38,8 @@ Setting parse_yaml(const std::string& text, const std::string& name, const Path&
 Setting read_yaml(const Path& path);
 // Any value, such as a flag's, which has no lines to point to.
 Setting parse_yaml_value(const std::string& text, const std::string& name);
+// Printable: "100", "[1, 28, 28]", "{type: sgd, momentum: 0.9}".
+std::string one_line(const Setting& setting);
 std::string to_yaml(const Setting& root);
 
 }  // namespace approxnn

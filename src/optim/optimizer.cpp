@@ -87,6 +87,11 @@ void Optimizer::apply(const std::vector<Tensor>& gradients, int64_t step, double
                    [&](const auto& rule) { update(rule, gradients, rate_factor, worker); });
 }
 
+void Optimizer::skip(int worker) {
+  for (size_t i = 0; shadows_.size() > 1 && i < weights_.size(); ++i)
+    shadow(worker)[i].copy_from(weights_[i]);
+}
+
 std::map<std::string, Tensor> Optimizer::state(const std::vector<std::string>& names) const {
   std::map<std::string, Tensor> named;
   const auto add = [&](const std::string& prefix, const std::vector<Tensor>& tensors) {

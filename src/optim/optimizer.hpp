@@ -48,6 +48,9 @@ class Optimizer {
   void apply(const std::vector<Tensor>& gradients, int64_t step, double rate_factor = 1,
              int worker = 0);
 
+  // In place of apply(): the worker only fetches the current weights.
+  void skip(int worker);
+
   // What a checkpoint must hold besides the weights, given the weights' names.
   std::map<std::string, Tensor> state(const std::vector<std::string>& names) const;
 

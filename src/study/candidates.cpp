@@ -8,6 +8,8 @@
 
 #include "approx/families.hpp"
 #include "approx/numbers.hpp"
+#include "approx/unit.hpp"
+#include "approx/unit_keys.hpp"
 #include "core/message.hpp"
 #include "study/circuit_files.hpp"
 #include "study/records.hpp"
@@ -75,11 +77,21 @@ std::vector<std::string> expanded(const Setting& item) {
   if (auto names = names_in_range(item.text); !names.empty()) return names;
   const Path path = item.base / item.text;
   std::error_code unreadable;
-  if (item.text.find_first_of("*?[") == item.text.npos || exists(path, unreadable))
+  if (item.text.find_first_of("*?[") == item.text.npos || item.text.starts_with('{') ||
+      exists(path, unreadable))
     return {item.text};
   std::vector<std::string> paths = files_matching(item.base, item.text);
   if (paths.empty()) reject("no file matches {}", path.string());
   return paths;
+}
+
+Candidate candidate_in_memory(const Multiplier& multiplier, const std::string& origin) {
+  if (multiplier.is_builtin())
+    return {"", multiplier, {Setting::Kind::value, "", multiplier.name(), {}, origin}};
+  return {.multiplier = multiplier,
+          .source =
+              {Setting::Kind::value, "", multiplier.name() + " " + multiplier.sha256(), {}, origin},
+          .is_in_memory = true};
 }
 
 void keep_distinct(std::vector<Candidate>& candidates) {
@@ -101,6 +113,11 @@ std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Wa
   std::vector<Candidate> candidates;
   std::set<std::pair<std::string, std::string>> seen, listed;
   for (const Setting& item : items) try {
+      if (item.kind == Setting::Kind::map && !item.children.empty() &&
+          is_unit_key(item.children.front().key)) {
+        candidates.push_back(candidate_in_memory(read_multiplier(item, "", {}, warn), item.origin));
+        continue;
+      }
       for (const std::string& text : entries_of(item, for_synthesis)) {
         if (!listed.emplace(item.base.string(), text).second) continue;  // loading is slow
         Setting source{Setting::Kind::value, "", text, {}, item.origin, item.base};
@@ -111,23 +128,25 @@ std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Wa
           if (!seen.emplace(multiplier.name(), multiplier.sha256()).second) continue;
           if (candidates.size() == kMaxCandidates)
             reject("brings the list past the limit of {}", with_commas(kMaxCandidates));
-          if (is_source) source.text = multiplier.name() + " " + multiplier.sha256();
-          candidates.push_back(
-              {.multiplier = multiplier, .source = source, .is_in_memory = is_source});
+          candidates.push_back(is_source ? candidate_in_memory(multiplier, item.origin)
+                                         : Candidate{"", multiplier, source});
         }
       }
     } catch (const InputError& error) {
+      if (std::string_view(error.what()).starts_with(item.origin)) throw;
       reject("{}: {}", item.origin, error.what());
     }
   keep_distinct(candidates);
   return candidates;
 }
 
-std::string exact_circuit_of(const Multiplier& multiplier) {
+Multiplier exact_circuit_of(const Multiplier& multiplier) {
+  if (multiplier.is_exact()) return {};
+  if (multiplier.is_float_unit()) return {multiplier.unit().operands_alone(), {}};
   const TableFormat format = multiplier.format();
   const auto family =
       std::ranges::find(families(), format.is_mantissa() ? "trunc" : "exact", &Family::name);
-  return Builtin{&*family, format}.name();
+  return Multiplier::named(Builtin{&*family, format}.name(), {}, ignore_warning);
 }
 
 }  // namespace approxnn

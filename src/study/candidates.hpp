@@ -16,11 +16,16 @@ struct Candidate {
   std::string swapped_from{};
   // If so, a model must be handed it, because `source` names no table file.
   bool is_in_memory = false;
+  // The values that a study's `vary` gave to its unit's keys: printable, by key.
+  std::vector<std::pair<std::string, std::string>> label{};
 };
 
-// Each item is a multiplier's name, a range such as mitchell:1..7, a circuit's source, a folder, or
-// a pattern such as circuits/*.bin. One that is listed twice comes back once. The sources in a
-// folder that also holds tables are read only `for_synthesis`.
+// One that no file holds, and that has no name yet.
+Candidate candidate_in_memory(const Multiplier& multiplier, const std::string& origin);
+
+// Each item is a multiplier's name, a unit's keys, a range such as mitchell:1..7, a circuit's
+// source, a folder, or a pattern such as circuits/*.bin. One that is listed twice comes back once.
+// The sources in a folder that also holds tables are read only `for_synthesis`.
 std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Warn& warn,
                                        bool for_synthesis = false);
 
@@ -30,7 +35,8 @@ bool names_folder(const std::string& text, const Path& base);
 // Drops those that repeat an earlier one, and gives the rest their names.
 void keep_distinct(std::vector<Candidate>& candidates);
 
-// The built-in with the same number format and an exact circuit: "trunc:7", "exact:u8".
-std::string exact_circuit_of(const Multiplier& multiplier);
+// The same number format with an exact product and a plain sum: "trunc:7", "exact:u8",
+// "exact:e4m3".
+Multiplier exact_circuit_of(const Multiplier& multiplier);
 
 }  // namespace approxnn

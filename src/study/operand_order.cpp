@@ -4,6 +4,7 @@
 
 #include "approx/analysis/metrics.hpp"
 #include "approx/analysis/pairs.hpp"
+#include "approx/unit.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
@@ -12,12 +13,13 @@ namespace {
 // A symmetric table is its own twin.
 std::vector<const Candidate*> without_twins(const std::vector<Candidate>& candidates) {
   std::set<std::string> present;
-  for (const Candidate& candidate : candidates) present.insert(candidate.multiplier.sha256());
+  for (const Candidate& candidate : candidates)
+    present.insert(candidate.multiplier.circuit().sha256());
   std::vector<const Candidate*> found;
   for (const Candidate& candidate : candidates)
     if (const Table* table = candidate.multiplier.table();
-        table != nullptr && candidate.name != exact_circuit_of(candidate.multiplier) &&
-        !is_symmetric(candidate.multiplier) &&
+        table != nullptr && !is_symmetric(candidate.multiplier) &&
+        candidate.multiplier.circuit().name() != exact_circuit_of(candidate.multiplier).name() &&
         !present.contains(canonical_sha256(transposed(*table))))
       found.push_back(&candidate);
   return found;
@@ -43,8 +45,13 @@ void add_swapped(std::vector<Candidate>& candidates) {
     swapped.name = candidate.name + " swapped";
     swapped.origin = table->origin + ", operands swapped";
     swapped.costs = table->costs;
-    Candidate twin{swapped.name, Multiplier(swapped), candidate.source, candidate.name, true};
-    twin.source.text = twin.multiplier.sha256();
+    const Multiplier circuit(swapped);
+    Unit unit = candidate.multiplier.unit();
+    if (circuit.takes_words()) unit.operands = circuit.unit().operands;
+    Candidate twin = candidate_in_memory({unit, circuit, swapped.name}, candidate.source.origin);
+    twin.name = swapped.name;
+    twin.swapped_from = candidate.name;
+    twin.label = candidate.label;
     both.push_back(std::move(twin));
   }
   candidates = std::move(both);

@@ -20,18 +20,19 @@ const Synthesis* recorded_synthesis(const Candidate& candidate) {
 
 std::vector<Price> given_prices(const std::vector<Candidate>& candidates, const CostsFile& file) {
   std::vector<Price> prices;
-  const auto add = [&](const std::string& name, const Table* table) {
-    const Costs own = table != nullptr ? table->costs : Costs();
-    const std::optional<Costs> row = file.of(name);
+  const auto add = [&](const std::string& name, const Multiplier& multiplier) {
+    const Costs own = multiplier.table() != nullptr ? multiplier.table()->costs : Costs();
+    std::optional<Costs> row = file.of(name);
+    // Without a row of its own, a unit costs what its multiplier does.
+    if (!row && multiplier.is_unit() && !multiplier.circuit().is_exact())
+      row = file.of(multiplier.circuit().name());
     prices.push_back({.given = row.value_or(own),
                       .source = row            ? "the costs file"
                                 : own.power_mw ? "the circuit's own file"
                                                : ""});
   };
-  for (const Candidate& candidate : candidates)
-    add(candidate.swapped_from.empty() ? candidate.name : candidate.swapped_from,
-        candidate.multiplier.table());
-  add("exact", nullptr);
+  for (const Candidate& candidate : candidates) add(candidate.name, candidate.multiplier);
+  add("exact", {});
   return prices;
 }
 
@@ -55,9 +56,9 @@ std::vector<Price> synthesised_prices(const std::vector<Candidate>& candidates,
                                       const Synthesizer& synthesizer, const Warn& warn) {
   std::vector<Price> prices(candidates.size() + 1);
   run_program_tasks(candidates.size(), [&](size_t i) {
-    if (has_logic(candidates[i].multiplier))
+    if (has_logic(candidates[i].multiplier.circuit()))
       prices[i] = {{},
-                   synthesizer.run(candidates[i].multiplier, kSecondsForSynthesis),
+                   synthesizer.run(candidates[i].multiplier.circuit(), kSecondsForSynthesis),
                    synthesizer.source()};
   });
   take_recorded(candidates, synthesizer.source(), prices, warn);
@@ -105,10 +106,9 @@ std::vector<Price> find_prices(const std::vector<Candidate>& candidates,
                                 warn);
   } else {
     prices = given_prices(candidates, costs ? CostsFile(*costs) : CostsFile());
-    if (costs || !std::ranges::all_of(prices, &std::string::empty, &Price::source) ||
-        std::ranges::none_of(candidates, recorded_synthesis))
-      return prices;
-    prices = recorded_prices(candidates, warn);
+    if (!costs && std::ranges::all_of(prices, &std::string::empty, &Price::source) &&
+        std::ranges::any_of(candidates, recorded_synthesis))
+      prices = recorded_prices(candidates, warn);
   }
   for (size_t i = 0; i < candidates.size(); ++i)
     if (const auto twin =

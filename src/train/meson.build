@@ -1,5 +1,6 @@
 sources += files(
   'arrivals.cpp',
+  'loss_scaler.cpp',
   'predictor.cpp',
   'trainer.cpp',
 )

@@ -93,6 +93,7 @@ Trainer::Trainer(Backend& backend, const Model& model, const Dataset& data, cons
       train_(predictor_.batches(data.train, warn)),
       optimizer_(model.optimizer,
                  starting_weights(predictor_.network(), model, initial, initial_name)),
+      scaler_(backend, model),
       loss_total_(backend),
       initial_sha256_(initial != nullptr ? content_sha256(*initial) : "") {
   warn_of_single_values(predictor_.network(), model, warn);
@@ -174,10 +175,13 @@ Gradients Trainer::gradients(const std::vector<Tensor>& weights, const BatchPart
   }
   Network& network = predictor_.network();
   network.compute_with(weights);
-  const Variable loss =
-      predictor_.loss(network.run({Variable(batch.features)}, mode), batch.labels, whole);
-  loss.backward();
-  Gradients taken{network.take_gradients(), loss.value()};
+  Gradients taken;
+  taken.by_weight = scaler_.gradients(network, [&](const Network::Observer& observer) {
+    Variable loss = predictor_.loss(network.run({Variable(batch.features)}, mode, observer),
+                                    batch.labels, whole);
+    taken.loss = loss.value();
+    return loss;
+  });
   network.compute_with(network.weights());
   return count > 0 ? taken : Gradients();
 }
@@ -185,8 +189,12 @@ Gradients Trainer::gradients(const std::vector<Tensor>& weights, const BatchPart
 void Trainer::apply(const Arrival& arrival) {
   const auto& [worker_step, gradients] = arrival;
   loss_total_.add(gradients.loss, samples_in(worker_step.batch));
-  optimizer_.apply(gradients.by_weight, step_ + 1, model_.schedule.at(step_, steps_per_epoch()),
-                   worker_step.worker);
+  if (scaler_.accepts(gradients.by_weight))
+    optimizer_.apply(gradients.by_weight,
+                     step_ + 1 - static_cast<int64_t>(loss_scale().skipped_steps),
+                     model_.schedule.at(step_, steps_per_epoch()), worker_step.worker);
+  else
+    optimizer_.skip(worker_step.worker);
   predictor_.network().weights_changed();
   if (!worker_buffers_.empty()) {
     // The last worker to arrive has the model's. At the start, and in a new team, all have them.

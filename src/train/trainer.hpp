@@ -1,6 +1,7 @@
 #pragma once
 
 #include "train/arrivals.hpp"
+#include "train/loss_scaler.hpp"
 #include "train/predictor.hpp"
 #include "train/run/training_record.hpp"
 
@@ -57,6 +58,7 @@ class Trainer {
   const Model& model() const { return model_; }
   Predictor& predictor() { return predictor_; }
   const std::vector<EpochMetrics>& history() const { return history_; }
+  LossScaler::State loss_scale() const { return scaler_.state(); }
   int64_t steps_done() const { return step_; }
   int64_t steps_per_epoch() const;
   bool is_finished() const { return std::ssize(history_) >= model_.training.epochs; }
@@ -110,6 +112,7 @@ class Trainer {
   Batches train_;
   std::optional<Batches> validation_, test_;
   Optimizer optimizer_;
+  LossScaler scaler_;
   std::vector<Tensor> buffers_;
   std::vector<NamedTensors> worker_buffers_;  // empty with one worker, or no buffers
   LossTotal loss_total_;                      // of this epoch so far

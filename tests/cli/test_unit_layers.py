@@ -87,7 +87,7 @@ def test_an_integer_accumulator_changes_a_layer_only_if_it_overflows(approxnn, c
     model = {"layers": [{"type": "approx_dense", "units": 3}], "training": {"epochs": 1}}
     unit = {"multiplier": circuit, "accumulator": {"bits": bits}}
     alone, _ = train(approxnn, x, y, start, multiplier=circuit, **model)
-    found, _ = train(approxnn, x, y, start, out="unit", multiplier=unit, **model)
+    found, _ = train(approxnn, x, y, start, multiplier=unit, **model)
     assert (found["test_loss"] == alone["test_loss"]) == (bits > 17)
 
 

@@ -1,6 +1,7 @@
 """What the tests of multiply-accumulate units share."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -45,8 +46,9 @@ def awkward(seed, shape, spread=3):
     return values.astype(F)
 
 
-def train(approxnn, x, y, initial, *flags, out="run", **model):
-    """Returns the command's result and the weights."""
+def train(approxnn, x, y, initial, *flags, **model):
+    """Into the folder `run`, afresh. Returns the command's result and the weights."""
+    shutil.rmtree(approxnn.folder / "run", ignore_errors=True)
     np.save(approxnn.folder / "x.npy", x)
     np.save(approxnn.folder / "y.npy", y)
     files = {"features": "x.npy", "labels": "y.npy"}
@@ -55,5 +57,5 @@ def train(approxnn, x, y, initial, *flags, out="run", **model):
     if initial:
         save_tensors(approxnn.folder / "initial.safetensors", initial)
         flags += ("--init", "initial.safetensors")
-    result = approxnn.json("train", "model.yaml", "--out", out, *flags)
-    return result, load_tensors(approxnn.folder / out / "model.safetensors")
+    result = approxnn.json("train", "model.yaml", "--out", "run", *flags)
+    return result, load_tensors(approxnn.folder / "run/model.safetensors")

@@ -127,7 +127,7 @@ def inspect(
             site_named(copy, name).use(exact)
         return subject.score(copy)
 
-    passes, rows, value, *tables = _native.inspect_external(
+    passes, rows, value, tables = _native.inspect_external(
         subject, folder, torch.get_num_threads(), observe, score_alone
     )
     text = "\n\n".join(map(aligned, tables))

@@ -64,6 +64,10 @@ Array entries_as_array(const Table& table) {
                         {format.rows(), format.columns()});
 }
 
+void export_multiplier(const Path& path, const Multiplier& multiplier) {
+  multiplier.is_unit() ? multiplier.save(path) : export_table(path, multiplier.require_table());
+}
+
 void export_table(const Path& path, const Table& table) {
   const std::string extension = extension_of(path);
   if (extension == ".bin") return write_raw(path, table);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "approx/table.hpp"
+#include "approx/multiplier.hpp"
 #include "io/array.hpp"
 #include "io/file.hpp"
 
@@ -11,5 +11,7 @@ Array entries_as_array(const Table& table);
 
 // In the format that the extension names: .bin, .lut, .npy, .csv, .h or .mem.
 void export_table(const Path& path, const Table& table);
+// The same, but a unit goes in a .yaml file alone, so that nothing of it is dropped.
+void export_multiplier(const Path& path, const Multiplier& multiplier);
 
 }  // namespace approxnn

@@ -4,5 +4,6 @@ sources += files(
   'heat_map.cpp',
   'metrics.cpp',
   'pairs.cpp',
+  'unit_vectors.cpp',
   'vectors.cpp',
 )

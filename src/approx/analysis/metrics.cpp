@@ -55,7 +55,7 @@ bool is_symmetric(const Multiplier& multiplier) {
 }
 
 int errors_with_zero(const Multiplier& multiplier, Operand side) {
-  if (multiplier.is_exact() || multiplier.format().is_mantissa()) return 0;
+  if (multiplier.circuit().is_exact() || multiplier.format().is_mantissa()) return 0;
   return static_cast<int>(
       std::ranges::count_if(cases_of(multiplier, pairs_with_zero(multiplier.format(), side)),
                             [](const ProductCase& pair) {
@@ -64,7 +64,7 @@ int errors_with_zero(const Multiplier& multiplier, Operand side) {
 }
 
 Metrics measure(const Multiplier& multiplier) {
-  if (multiplier.is_exact()) return {.symmetric = true};
+  if (multiplier.circuit().is_exact()) return {.symmetric = true};
   const Pairs pairs(multiplier.format());
   Metrics m{.sampled = pairs.is_sample(),
             .symmetric = is_symmetric(multiplier),

@@ -35,7 +35,7 @@ struct Metrics {
   int nonzero_with_zero_first = 0, nonzero_with_zero_second = 0;
 };
 
-// All zero, and symmetric, for exact.
+// All zero, and symmetric, for exact. A unit's are those of its multiplier.
 Metrics measure(const Multiplier& multiplier);
 
 // These two are parts of it.

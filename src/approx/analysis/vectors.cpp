@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "approx/analysis/pairs.hpp"
+#include "approx/analysis/unit_vectors.hpp"
+#include "approx/unit.hpp"
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
 #include "core/rules/philox.hpp"
@@ -50,15 +52,21 @@ struct OperandSource {
   }
 };
 
-std::string word(uint64_t value, int bits) {
+}  // namespace
+
+std::string hex_word(uint64_t value, int bits) {
   return fmt::format("{:0{}x}", value & (~uint64_t{0} >> (64 - bits)), (bits + 3) / 4);
 }
 
-}  // namespace
-
-Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options) {
-  const TableFormat format = multiplier.format();
-  const bool is_sum = options.length.has_value(), is_float = format.is_mantissa();
+Vectors make_vectors(Backend& backend, const Multiplier& multiplier, const VectorOptions& options) {
+  const bool is_sum = options.length || multiplier.is_unit();
+  const bool is_float_unit = multiplier.is_float_unit() && is_sum;
+  const TableFormat format = is_float_unit ? TableFormat() : multiplier.format();
+  const bool is_float = format.is_mantissa();
+  if (options.codes && is_float && !is_float_unit)
+    reject(
+        "--codes: {} takes float32 operands; name a unit, as in {{operands: bf16, multiplier: {}}}",
+        multiplier.name(), multiplier.name());
   const int length = options.length.value_or(1);
   if (length < 1 || length > kLongestSum)
     reject("--length: found {}; give 1 to {}", length, with_commas(kLongestSum));
@@ -74,6 +82,9 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
   if (count < 1 || count > kMostProducts / length)
     reject("--count: found {}; give 1 to {}", count, with_commas(kMostProducts / length));
 
+  if (is_float_unit)
+    return {count, unit_vectors(backend, multiplier, count, length, options.seed, options.codes)};
+
   // Too few for the whole table, they would all come from its first rows.
   const OperandSource source{format,
                              {options.seed, 0},
@@ -81,10 +92,13 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
                              count >= edges + entries ? entries : 0,
                              is_sum};
   const Widths bits = is_float ? Widths{32, 32} : format.bits;
-  const int result_bits = is_float           ? 32
-                          : !is_sum          ? format.entry_bits()
-                          : format.is_wide() ? 64
-                                             : 32;
+  const Unit unit = multiplier.unit();
+  const Summation accumulator = unit.summation(multiplier.has_negative_products());
+  const int result_bits = is_float               ? 32
+                          : multiplier.is_unit() ? unit.accumulator.bits
+                          : !is_sum              ? format.entry_bits()
+                          : format.is_wide()     ? 64
+                                                 : 32;
   Vectors vectors{count, fmt::format("// approxnn vectors 1: {}, count {}, length {}, sha256 {}\n",
                                      to_string(format), count, length, multiplier.sha256())};
   const StandardFloatMode standard_mode;
@@ -100,7 +114,7 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
     uint64_t result = 0;
     for (int k = 0; k < length; ++k) {
       const auto [first, second] = source(vector * length + k);
-      vectors.text += word(first, bits.first) + ' ' + word(second, bits.second) + ' ';
+      vectors.text += hex_word(first, bits.first) + ' ' + hex_word(second, bits.second) + ' ';
       const int64_t entry = results[vector * length + k];
       if (is_float) {
         const rules::KnownEntry circuit{format.bits.first, static_cast<uint32_t>(entry)};
@@ -109,10 +123,12 @@ Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options)
         result =
             rules::bits_of(is_sum ? rules::add_product(rules::float_of(result), product) : product);
       } else {
-        result += entry;
+        result = multiplier.is_unit()
+                     ? rules::integer_added(accumulator, static_cast<int64_t>(result), entry)
+                     : result + entry;
       }
     }
-    vectors.text += word(result, result_bits) + '\n';
+    vectors.text += hex_word(result, result_bits) + '\n';
   }
   return vectors;
 }

@@ -12,6 +12,7 @@ struct VectorOptions {
   std::optional<int> count;
   std::optional<int> length;  // of dot products; single products without it
   uint64_t seed = 1;
+  bool codes = false;  // a unit's operands as words of their own formats, after any block's scales
 };
 
 struct Vectors {
@@ -21,6 +22,9 @@ struct Vectors {
   std::string text;
 };
 
-Vectors make_vectors(const Multiplier& multiplier, const VectorOptions& options);
+Vectors make_vectors(Backend& backend, const Multiplier& multiplier, const VectorOptions& options);
+
+// The lowest `bits` bits, in hexadecimal.
+std::string hex_word(uint64_t value, int bits);
 
 }  // namespace approxnn

@@ -68,7 +68,7 @@ Arithmetic float_arithmetic(Product product) {
 Arithmetic arithmetic_of(Backend& backend, const Multiplier& multiplier,
                          const Quantization& quantization) {
   if (multiplier.takes_integers()) return integer_arithmetic(backend, multiplier, quantization);
-  if (multiplier.is_unit() || multiplier.takes_words()) return unit_arithmetic(backend, multiplier);
+  if (multiplier.is_float_unit()) return unit_arithmetic(backend, multiplier);
   return float_arithmetic(multiplier.on(backend));
 }
 

@@ -1,10 +1,10 @@
 #include "backends/reference/reference_backend.hpp"
 
 #include "backends/host_backend.hpp"
-#include "backends/owned_circuit.hpp"
 #include "backends/reference/unit_sums.hpp"
 #include "backends/reference/wide_sums.hpp"
 #include "core/float_mode.hpp"
+#include "core/owned_circuit.hpp"
 #include "core/primitives/primitives.hpp"
 #include "core/wide_table.hpp"
 

@@ -1,19 +1,14 @@
 // A multiply-accumulate unit on the host, one output at a time, by the rules themselves.
 #pragma once
 
-#include <vector>
-
-#include "backends/owned_circuit.hpp"
-#include "core/rules/accumulators.hpp"
-#include "core/view.hpp"
+#include "core/owned_unit.hpp"
 
 namespace approxnn {
 
 // For a circuit with a `summation`.
 class ReferenceUnit final : public PreparedCircuit {
  public:
-  explicit ReferenceUnit(const CircuitView& view);
-  ReferenceUnit(const ReferenceUnit&) = delete;
+  explicit ReferenceUnit(const CircuitView& view) : unit_(view) {}
 
   std::string kernel() const override { return "reference"; }
   void multiply(const View& first, const View& second, const View& out) const override {
@@ -23,13 +18,7 @@ class ReferenceUnit final : public PreparedCircuit {
                   const SumCall& call) const override;
 
  private:
-  float float_product(float first, float second) const;
-
-  CircuitKind kind_;
-  int bits_;
-  OwnedCircuit mantissas_;
-  std::vector<int32_t> entries_, adder_;
-  Summation unit_;
+  OwnedUnit unit_;
 };
 
 }  // namespace approxnn

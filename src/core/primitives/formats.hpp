@@ -61,6 +61,9 @@ struct RoundToFormat {
   const int32_t* block_exponents;  // or null
   const float* in;
   float* out;
+  APPROXNN_RULE int64_t block_of(int64_t row) const {
+    return row / depth * blocks + row % depth / rules::kMxBlock;
+  }
   APPROXNN_RULE void operator()(int64_t row, int64_t column) const {
     const int64_t i = row * grid.columns + column;
     const double x = rules::flushed(in[i]), chance = IsStochastic ? draws.chance(column, row) : 0;
@@ -72,8 +75,7 @@ struct RoundToFormat {
     if (block_exponents == nullptr) {
       y = rules::rounded_to(x * *scale, format, how, chance);
     } else {
-      const int64_t block = row / depth * blocks + row % depth / rules::kMxBlock;
-      const int exponent = block_exponents[block * grid.columns + column];
+      const int exponent = block_exponents[block_of(row) * grid.columns + column];
       y = rules::rounded_to(x * rules::power_of_two(-exponent), format, how, chance) *
           rules::power_of_two(exponent);
     }

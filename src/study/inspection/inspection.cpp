@@ -3,20 +3,27 @@
 #include <algorithm>
 #include <numeric>
 
+#include "approx/unit.hpp"
 #include "core/float_mode.hpp"
+#include "core/numbers.hpp"
 #include "core/random.hpp"
 #include "io/npy.hpp"
+#include "study/candidates.hpp"
 #include "train/run/stored_tensors.hpp"
 
 namespace approxnn {
 namespace {
 
-// The trained model on `backend`, with exact products in the layers that `keeps` turns down.
+constexpr size_t kWhole = std::tuple_size_v<Stages> - 1;
+
+// The trained model on `backend`, with each layer's multipliers at the stage that is given for it.
 Predictor copy_of(Backend& backend, const TrainedModel& trained, int64_t training_samples,
-                  const std::function<bool(size_t layer)>& keeps) {
+                  const std::function<size_t(size_t layer)>& stage_of) {
   Model model = trained.model;
   for (size_t layer = 0; layer < model.layers.size(); ++layer)
-    if (!keeps(layer)) model.layers[layer].multipliers = {};
+    for (Multiplier& multiplier : model.layers[layer].multipliers)
+      if (const size_t stage = stage_of(layer); stage < kWhole)
+        multiplier = stage == 0 ? Multiplier() : stages_of(multiplier)[stage];
   Predictor copy(backend, model, trained.predictor.preprocessing(), training_samples);
   TensorFile tensors;
   store(trained.predictor.network().named_weights(), tensors);
@@ -32,7 +39,8 @@ struct Operands {
   std::vector<Tensor> output_gradients;
   std::vector<Tensor> weight_gradients;  // undefined for a layer without products
 
-  Operands(Predictor& predictor, const Batch& batch) : activations{batch.features} {
+  Operands(Predictor& predictor, const Batch& batch, float loss_scale)
+      : activations{batch.features} {
     Network& network = predictor.network();
     const size_t count = network.plans().size();
     output_gradients.resize(count);
@@ -45,10 +53,9 @@ struct Operands {
         y.add_gradient(dy);
       });
     };
-    predictor
-        .loss(network.run({Variable(batch.features)}, {.records_gradients = true}, tap),
-              batch.labels)
-        .backward();
+    const Variable loss = predictor.loss(
+        network.run({Variable(batch.features)}, {.records_gradients = true}, tap), batch.labels);
+    loss.backward(Tensor::filled(loss.value().backend(), loss.shape(), loss_scale));
     for (size_t layer = 0; layer < count; ++layer)
       if (network.runs(layer, kWeightGradient))
         weight_gradients[layer] = network.layer(layer).parameters[0].value.take_gradient();
@@ -57,10 +64,9 @@ struct Operands {
 };
 
 // The result of one pass of one layer, and of no other pass, whose products go to `counts`.
-Tensor run_pass(Network& network, PassFindings& findings, const Operands& operands,
-                OperandTap& tap) {
+Tensor run_pass(Network& network, const PassProducts& findings, const Operands& operands,
+                OperandTap& tap, PassCounts* counts) {
   Layer& layer = network.layer(findings.layer);
-  OperandCounts* counts = findings.operands ? &*findings.operands : nullptr;
   const Variable x(operands.activations[network.plans()[findings.layer].inputs[0]],
                    findings.pass == kInputGradient);
   Variable& weight = layer.parameters[0].value;
@@ -77,6 +83,20 @@ Tensor run_pass(Network& network, PassFindings& findings, const Operands& operan
   tap.counts = nullptr;
   network.compute_with(network.weights());
   return result;
+}
+
+constexpr std::pair<const char*, int64_t UnitCounts::*> kUnitCountKeys[] = {
+    {"operands", &UnitCounts::operands},
+    {"operand_overflows", &UnitCounts::operand_overflows},
+    {"operand_underflows", &UnitCounts::operand_underflows},
+    {"products", &UnitCounts::products},
+    {"overflows", &UnitCounts::overflows},
+    {"underflows", &UnitCounts::underflows},
+    {"lost_products", &UnitCounts::lost}};
+
+bool has_unit(const std::vector<PassFindings>& passes) {
+  return std::ranges::any_of(passes,
+                             [](const PassFindings& each) { return each.unit.has_value(); });
 }
 
 double skipped_percent(const PassFindings& findings) {
@@ -128,6 +148,25 @@ void Agreement::add(const Tensor& approximate, const Tensor& exact) {
   }
 }
 
+Stages stages_of(const Multiplier& multiplier) {
+  Unit summed_plainly = multiplier.unit();
+  summed_plainly.accumulator = {};
+  return {Multiplier(), exact_circuit_of(multiplier),
+          multiplier.is_unit() ? Multiplier(summed_plainly, multiplier.circuit()) : multiplier,
+          multiplier};
+}
+
+PassFindings::PassFindings(const PassProducts& counted, const Multiplier& its, double share)
+    : PassProducts(counted), multiplier(its) {
+  if (!its.circuit().is_exact()) operands.emplace(its.format());
+  if (its.is_unit() || its.takes_words()) unit.emplace(its, share);
+}
+
+void PassFindings::add(const std::array<Tensor, 4>& by_stage) {
+  results.add(by_stage[kWhole], by_stage[0]);
+  for (size_t i = 0; i < steps.size(); ++i) steps[i].add(by_stage[i + 1], by_stage[i]);
+}
+
 Inspection::Inspection(Backend& device, TrainedModel& trained, int64_t most_samples,
                        const Warn& warn) {
   const StandardFloatMode float_mode;
@@ -138,27 +177,41 @@ Inspection::Inspection(Backend& device, TrainedModel& trained, int64_t most_samp
   samples = std::min(most_samples, std::ssize(split.train));
 
   OperandTap tap(device);
-  Predictor approximate = copy_of(tap, trained, samples, [](size_t) { return true; });
-  Predictor exact = copy_of(tap, trained, samples, [](size_t) { return false; });
-  for (const PassProducts& products : count_products(approximate.network())) {
+  std::vector<Predictor> stages;
+  for (size_t stage = 0; stage <= kWhole; ++stage)
+    stages.push_back(copy_of(tap, trained, samples, [&](size_t) { return stage; }));
+  Predictor &exact = stages[0], &approximate = stages[kWhole];
+  const std::vector<PassProducts> counted = count_products(approximate.network());
+  double all_products = 0;
+  for (const PassProducts& products : counted)
+    all_products += static_cast<double>(products.per_sample * samples);
+  for (const PassProducts& products : counted) {
     const LayerPlan& plan = model.layers[products.layer];
-    PassFindings& findings =
-        passes.emplace_back(PassFindings{products, plan.multipliers[products.pass]});
-    if (!products.is_exact) findings.operands.emplace(findings.multiplier.format());
+    passes.emplace_back(products, plan.multipliers[products.pass],
+                        UnitCounts::share_for(all_products));
     if (products.pass == kForward) layers.push_back({products, plan.type});
   }
   if (std::ranges::all_of(passes, &Multiplier::is_exact, &PassFindings::multiplier))
     reject("{}: every product is exact, so there is no error to inspect; try one with --multiplier",
            model.name);
 
+  // Gradients are as large as training last had them.
+  const LossScaleSettings& scaling = model.training.loss_scale;
+  const float loss_scale =
+      scaling.is_dynamic() ? parse_number<float>(trained.record.loss_scale).value_or(scaling.scale)
+                           : scaling.scale;
   Batches batches = approximate.batches(data.train, warn);
   batches.set_order(std::move(split.train));
   for (int64_t first = 0; first < samples; first += model.training.batch_size) {
     const Batch batch = batches.at(first, std::min(model.training.batch_size, samples - first));
-    const Operands met(approximate, batch), ideal(exact, batch);
-    for (PassFindings& findings : passes)
-      findings.results.add(run_pass(approximate.network(), findings, met, tap),
-                           run_pass(exact.network(), findings, met, tap));
+    const Operands met(approximate, batch, loss_scale), ideal(exact, batch, loss_scale);
+    for (PassFindings& findings : passes) {
+      std::array<Tensor, 4> results;
+      for (size_t stage = 0; stage <= kWhole; ++stage)
+        results[stage] = run_pass(stages[stage].network(), findings, met, tap,
+                                  stage == kWhole ? &findings : nullptr);
+      findings.add(results);
+    }
     for (LayerFindings& findings : layers)
       for (Agreement* total : {&findings.gradient, &gradient})
         total->add(met.weight_gradients[findings.layer], ideal.weight_gradients[findings.layer]);
@@ -172,21 +225,28 @@ Inspection::Inspection(Backend& device, TrainedModel& trained, int64_t most_samp
   exact_score = metric.of(exact.score(scored));
   for (LayerFindings& findings : layers)
     findings.alone = metric.of(copy_of(tap, trained, 0, [&](size_t layer) {
-                                 return layer == findings.layer;
+                                 return layer == findings.layer ? kWhole : 0;
                                }).score(scored));
 }
 
 Records Inspection::pass_records() const {
   Records records;
   for (const PassFindings& findings : passes)
-    records.push_back({{"layer", findings.name_cell},
-                       {"pass", kPassNames[findings.pass]},
-                       {"multiplier", printable(findings.multiplier.name())},
-                       {"sha256", findings.multiplier.sha256()},
-                       {"error_percent", findings.results.error_percent()},
-                       {"bias_percent", findings.results.bias_percent()},
-                       {"cosine", findings.results.cosine()},
-                       {"skipped_percent", skipped_percent(findings)}});
+    records.push_back(
+        {{"layer", findings.name_cell},
+         {"pass", kPassNames[findings.pass]},
+         {"multiplier", printable(findings.multiplier.name())},
+         {"sha256", findings.multiplier.sha256()},
+         {"error_percent", findings.results.error_percent()},
+         {"bias_percent", findings.results.bias_percent()},
+         {"cosine", findings.results.cosine()},
+         {"skipped_percent", skipped_percent(findings)},
+         {"format_error_percent", findings.steps[0].error_percent_of(findings.results)},
+         {"multiplier_error_percent", findings.steps[1].error_percent_of(findings.results)},
+         {"accumulator_error_percent", findings.steps[2].error_percent_of(findings.results)}});
+  for (size_t i = 0; i < passes.size() && has_unit(passes); ++i)
+    for (const auto& [key, count] : kUnitCountKeys)
+      records[i].emplace_back(key, passes[i].unit ? Cell(*passes[i].unit.*count) : Cell(NAN));
   return records;
 }
 
@@ -200,6 +260,11 @@ Records Inspection::layer_records() const {
   return records;
 }
 
+std::vector<TextTable> Inspection::tables() const {
+  if (has_unit(passes)) return {pass_table(), unit_table(), layer_table()};
+  return {pass_table(), layer_table()};
+}
+
 TextTable Inspection::pass_table() const {
   TextTable table = {
       {"layer", "pass", "multiplier", "error (%)", "bias (%)", "cosine", "skipped (%)"}};
@@ -210,6 +275,30 @@ TextTable Inspection::pass_table() const {
          with_decimals(findings.results.bias_percent(), 3),
          with_decimals(findings.results.cosine(), 6), with_decimals(skipped_percent(findings), 1)});
   return table;
+}
+
+TextTable Inspection::unit_table() const {
+  TextTable table = {{"layer", "pass", "format (%)", "multiplier (%)", "accumulator (%)",
+                      "operands over/under (%)", "sums over/under (%)", "lost (%)"}};
+  const auto percent = [](int64_t count, int64_t total) {
+    return fmt::format("{:.3g}", 100 * static_cast<double>(count) / static_cast<double>(total));
+  };
+  for (const PassFindings& findings : passes) {
+    if (!findings.unit) continue;
+    auto& row =
+        table.emplace_back(std::vector<std::string>{findings.name, kPassNames[findings.pass]});
+    for (const Agreement& step : findings.steps)
+      row.push_back(with_decimals(step.error_percent_of(findings.results), 3));
+    const UnitCounts& counts = *findings.unit;
+    const auto pair = [&](int64_t over, int64_t under, int64_t total) {
+      return total > 0 ? percent(over, total) + " / " + percent(under, total) : "";
+    };
+    row.insert(row.end(),
+               {pair(counts.operand_overflows, counts.operand_underflows, counts.operands),
+                pair(counts.overflows, counts.underflows, counts.products),
+                counts.products > 0 ? percent(counts.lost, counts.products) : ""});
+  }
+  return without_empty_columns(std::move(table));
 }
 
 TextTable Inspection::layer_table() const {

@@ -1,4 +1,5 @@
 sources += files(
   'inspection.cpp',
   'operand_tap.cpp',
+  'unit_counts.cpp',
 )

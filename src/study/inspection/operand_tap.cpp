@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/owned_unit.hpp"
 #include "core/rules/accumulators.hpp"
 #include "core/tensor.hpp"
 
@@ -10,8 +11,11 @@ namespace {
 
 class TappedCircuit final : public PreparedCircuit {
  public:
-  TappedCircuit(OperandTap& tap, std::shared_ptr<const PreparedCircuit> circuit)
-      : tap_(tap), circuit_(std::move(circuit)) {}
+  TappedCircuit(OperandTap& tap, const CircuitView& view,
+                std::shared_ptr<const PreparedCircuit> circuit)
+      : tap_(tap), circuit_(std::move(circuit)) {
+    if (view.netlist == nullptr && view.wide_table == nullptr) unit_.emplace(view);
+  }
 
   std::string kernel() const override { return circuit_->kernel(); }
 
@@ -23,16 +27,21 @@ class TappedCircuit final : public PreparedCircuit {
                   const SumCall& call) const override {
     circuit_->accumulate(first, second, out, call);
     if (tap_.counts == nullptr) return;
-    std::vector<float> a = Tensor::borrow(tap_, first).to_host(),
-                       b = Tensor::borrow(tap_, second).to_host();
-    for (int64_t i = 0; i < matrix_count(out); ++i)
-      tap_.counts->add(matrix_at(contiguous_view(a.data(), first.shape), i),
-                       matrix_at(contiguous_view(b.data(), second.shape), i));
+    auto& [operands, events] = *tap_.counts;
+    std::vector<float> firsts = Tensor::borrow(tap_, first).to_host(),
+                       seconds = Tensor::borrow(tap_, second).to_host();
+    for (int64_t i = 0; i < matrix_count(out); ++i) {
+      const View a = matrix_at(contiguous_view(firsts.data(), first.shape), i),
+                 b = matrix_at(contiguous_view(seconds.data(), second.shape), i);
+      if (operands) operands->add(a, b);
+      if (events && unit_) events->add_sums(*unit_, a, b, i, call);
+    }
   }
 
  private:
   OperandTap& tap_;
   std::shared_ptr<const PreparedCircuit> circuit_;
+  std::optional<OwnedUnit> unit_;
 };
 
 }  // namespace
@@ -69,8 +78,9 @@ void OperandCounts::add(const View& first, const View& second) {
 }
 
 std::shared_ptr<const PreparedCircuit> OperandTap::prepare(const CircuitView& circuit) {
-  if (circuit.kind == CircuitKind::exact) return device_.prepare(circuit);
-  return std::make_shared<TappedCircuit>(*this, device_.prepare(circuit));
+  if (circuit.kind == CircuitKind::exact && circuit.summation == nullptr)
+    return device_.prepare(circuit);
+  return std::make_shared<TappedCircuit>(*this, circuit, device_.prepare(circuit));
 }
 
 }  // namespace approxnn

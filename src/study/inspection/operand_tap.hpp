@@ -5,6 +5,7 @@
 
 #include "approx/table.hpp"
 #include "core/backend.hpp"
+#include "study/inspection/unit_counts.hpp"
 
 namespace approxnn {
 
@@ -40,13 +41,18 @@ class OperandCounts {
   int64_t products_ = 0;
 };
 
-// Another back end, whose table products are also counted in `counts` while that is set. Patches,
+struct PassCounts {
+  std::optional<OperandCounts> operands;  // unless the product is exact
+  std::optional<UnitCounts> unit;         // of a unit or a word table
+};
+
+// Another back end, whose products are also counted in `counts` while that is set. Patches,
 // padding and quantisation all come before this point, so it sees what the circuit would.
 class OperandTap : public Backend {
  public:
   explicit OperandTap(Backend& device) : device_(device) {}
 
-  OperandCounts* counts = nullptr;
+  PassCounts* counts = nullptr;
 
   std::shared_ptr<const PreparedCircuit> prepare(const CircuitView& circuit) override;
 
@@ -61,7 +67,10 @@ class OperandTap : public Backend {
     device_.download(to, from, bytes);
   }
   void synchronize() override { device_.synchronize(); }
-  void run(const Primitive& primitive) override { device_.run(primitive); }
+  void run(const Primitive& primitive) override {
+    device_.run(primitive);
+    if (counts != nullptr && counts->unit) counts->unit->add_operands(device_, primitive);
+  }
 
  private:
   Backend& device_;

@@ -313,7 +313,7 @@ Figure line_chart(const Chart& chart, std::vector<Curve> curves) {
 }
 
 Figure heat_map(const std::string& name, const std::string& title, const Multiplier& multiplier) {
-  if (multiplier.is_exact()) return {};
+  if (multiplier.circuit().is_exact()) return {};
   const ErrorGrid grid = error_grid(multiplier, 32);
   double largest = 0;
   for (const double error : grid.mean) largest = std::max(largest, std::abs(error));

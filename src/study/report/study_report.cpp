@@ -136,7 +136,7 @@ class VariantFigures {
     std::vector<Curve> families;
     for (const SummaryRow& row : rows_.subspan(1)) {
       const Multiplier& multiplier = plan_.candidates[row.recipe->candidate].multiplier;
-      if (!multiplier.is_builtin() || multiplier.takes_integers()) continue;
+      if (!multiplier.is_builtin() || multiplier.takes_integers() || multiplier.is_unit()) continue;
       const std::string name = multiplier.name().substr(0, multiplier.name().find(':'));
       const auto known = std::ranges::find(families, name, &Curve::name);
       std::vector<double> values;

@@ -20,8 +20,8 @@ AssignmentScorer::AssignmentScorer(const SearchProblem& problem, std::unique_ptr
       validation_(calibration_),
       kept_(problem.layers.size()) {
   validation_.set_order(problem.validation_rows);
-  const bool calibrates =
-      std::ranges::any_of(problem.candidates, &Multiplier::takes_integers, &Candidate::multiplier);
+  const bool calibrates = std::ranges::any_of(problem.candidates, &Multiplier::may_need_calibration,
+                                              &Candidate::multiplier);
   int64_t samples = 0;
   for (const Batches* source : {&calibration_, &validation_}) {
     if (source == &calibration_ && !calibrates) continue;

@@ -15,22 +15,32 @@ std::string to_string(const VariantLabel& label) {
 }
 
 void Comparison::compare(const std::vector<Candidate>& listed) {
-  const auto baseline_of = [](const Candidate& candidate) {
-    return candidate.multiplier.is_exact() ? "exact" : exact_circuit_of(candidate.multiplier);
-  };
-  std::list<Setting> baselines;
-  const auto add = [&](const std::string& builtin) {
-    baselines.push_back({.kind = Setting::Kind::value, .text = builtin, .origin = name});
-  };
-  add("exact");
-  for (const Candidate& candidate : listed) add(baseline_of(candidate));
-  candidates = list_candidates(baselines, ignore_warning);
+  candidates = {candidate_in_memory({}, name)};
+  std::vector<std::string> baselines;  // by their hashes
+  for (const Candidate& candidate : listed) {
+    const Multiplier exact = exact_circuit_of(candidate.multiplier);
+    if (std::ranges::count(baselines, exact.sha256()) == 0)
+      candidates.push_back(candidate_in_memory(exact, name));
+    baselines.push_back(exact.sha256());
+  }
   candidates.insert(candidates.end(), listed.begin(), listed.end());
   keep_distinct(candidates);
-  for (const Candidate& candidate : candidates)
+  const auto hash_of = [](const Candidate& each) { return each.multiplier.sha256(); };
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const auto own = std::ranges::find_if(listed, [&](const Candidate& each) {
+      return each.multiplier.name() == candidates[i].multiplier.name() &&
+             hash_of(each) == hash_of(candidates[i]);
+    });
+    if (own != listed.end()) candidates[i].label = own->label;
     exact_circuits.push_back(
-        std::ranges::find(candidates, baseline_of(candidate), &Candidate::name) -
-        candidates.begin());
+        own == listed.end()
+            ? i
+            : std::ranges::find(candidates, baselines[own - listed.begin()], hash_of) -
+                  candidates.begin());
+  }
+  for (Candidate& candidate : candidates)  // so that every row has the same columns
+    if (candidate.label.empty() && !listed.empty())
+      for (const auto& [key, value] : listed[0].label) candidate.label.emplace_back(key, "");
 }
 
 std::string Comparison::name_of(const Job& job) const {

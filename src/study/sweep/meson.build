@@ -6,4 +6,5 @@ sources += files(
   'study_file.cpp',
   'summary.cpp',
   'sweep.cpp',
+  'unit_variants.cpp',
 )

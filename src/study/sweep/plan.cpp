@@ -143,7 +143,9 @@ class Planner {
     }
     const Dataset& data = fitted ? *fitted : loaded.samples;
     // Scoring uses the training samples only to calibrate and to validate.
-    if (plan_.init && use_ == Use::scoring && (has_integers(plan_) || model.data.validation > 0))
+    const bool calibrates = std::ranges::any_of(plan_.candidates, &Multiplier::may_need_calibration,
+                                                &Candidate::multiplier);
+    if (plan_.init && use_ == Use::scoring && (calibrates || model.data.validation > 0))
       record_.require_same_samples(model, data, warn_);
     Trainer trainer(backend_, model, data, warn_, weights, record_.where);
     if (plan_.init && use_ == Use::scoring && !record_.names_classes() && model.data.train &&

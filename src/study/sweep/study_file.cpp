@@ -6,6 +6,7 @@
 #include "core/message.hpp"
 #include "study/operand_order.hpp"
 #include "study/records.hpp"
+#include "study/sweep/unit_variants.hpp"
 #include "train/model_file/section.hpp"
 #include "train/run/run_folder.hpp"
 
@@ -19,17 +20,6 @@ constexpr int64_t kMaxVariantValues = 1'000'000;
 
 std::list<Setting> items_of(const Setting& setting) {
   return setting.kind == Kind::list ? setting.children : std::list{setting};
-}
-
-// "100", "[1, 28, 28]", "{type: sgd, momentum: 0.9}"
-std::string one_line(const Setting& setting) {
-  if (setting.kind == Kind::empty) return "null";
-  if (setting.kind == Kind::value) return printable(setting.text);
-  std::vector<std::string> parts;
-  for (const Setting& child : setting.children)
-    parts.push_back((setting.kind == Kind::map ? printable(child.key) + ": " : "") +
-                    one_line(child));
-  return setting.kind == Kind::map ? "{" + join(parts) + "}" : "[" + join(parts) + "]";
 }
 
 Passes read_passes(const Setting& setting, StudyMode mode) {
@@ -62,7 +52,8 @@ std::vector<Change> changes_under(Section& top, const std::string& key, Source s
   for (const Setting& entry : map->children) {
     const Change& change = changes.emplace_back(entry.key, entry, source);
     const bool sets_seed = change.key == "training.seed";
-    if (sets_seed || change.key.find("multiplier") != change.key.npos)
+    if (sets_seed || (change.key.find("multiplier") != change.key.npos &&
+                      (source == Source::finetune || !changes_unit(change))))
       reject("{}: {}: the study itself sets {}; use its key {}", entry.origin, key,
              in_quotes(entry.key),
              sets_seed ? "seeds" : "multipliers, or passes; a dense layer stays exact");
@@ -140,13 +131,8 @@ void make_models(Variant& variant, Setting& model, bool has_pretraining, const W
   apply(changes, variant.model = model, has_pretraining ? Warn(ignore_warning) : warn);
 }
 
-std::vector<Variant> read_variants(Section& top, const StudyFile& study, const Warn& warn) {
-  Setting model = top.require("model");
-  if (model.kind != Kind::map) model = read_yaml(top.path("model"));
-  std::vector<Change> changes;
-  for (const auto& [key, source] :
-       {std::pair("set", Source::set), {"vary", Source::vary}, {"finetune", Source::finetune}})
-    std::ranges::move(changes_under(top, key, source, warn), std::back_inserter(changes));
+std::vector<Variant> read_variants(Section& top, const StudyFile& study, Setting& model,
+                                   const std::vector<Change>& changes, const Warn& warn) {
   require_within_limits(top, model, changes,
                         study.candidates.size() * std::max<size_t>(1, study.seeds.size()) *
                             (study.scores_before ? 2 : 1));
@@ -179,9 +165,15 @@ std::vector<Variant> with_twins_before_finetuning(const std::vector<Variant>& va
   return both;
 }
 
-void read_candidates(Section& top, StudyFile& study, const Warn& warn) {
-  std::vector<Candidate> listed = list_candidates(items_of(top.require("multipliers")), warn,
-                                                  study.costs && asks_for_synthesis(*study.costs));
+void read_candidates(Section& top, StudyFile& study, Setting& model,
+                     const std::vector<Change>& unit_changes, const Warn& warn) {
+  // A unit's keys may change the model's own multiplier.
+  std::vector<Candidate> listed =
+      top.find("multipliers") == nullptr && !unit_changes.empty()
+          ? std::vector{own_multiplier(model, warn)}
+          : list_candidates(items_of(top.require("multipliers")), warn,
+                            study.costs && asks_for_synthesis(*study.costs));
+  listed = with_unit_changes(listed, unit_changes, warn);
   if (listed.empty()) reject("{}: is empty; list some, as in [mbm:7]", top.where("multipliers"));
   if (top.flag("both_orders", false)) add_swapped(listed);
   study.compare(listed);
@@ -212,15 +204,21 @@ StudyFile read_study(Setting file, const Warn& warn) {
   Section top(file, "");
   top.require_version_up_to(kStudyVersion);
   study.mode = top.choice<StudyMode>("mode", {"train", "evaluate", "finetune"}, StudyMode::train);
-  top.require("model");
+  Setting model = top.require("model");
+  if (model.kind != Kind::map) model = read_yaml(top.path("model"));
+  std::vector<Change> model_changes, unit_changes;
+  for (const auto& [key, source] :
+       {std::pair("set", Source::set), {"vary", Source::vary}, {"finetune", Source::finetune}})
+    for (Change& change : changes_under(top, key, source, warn))
+      (changes_unit(change) ? unit_changes : model_changes).push_back(std::move(change));
   if (const Setting* costs = top.find("costs"))
     study.costs = is_word_for_synthesis(costs->text) ? Path(costs->text) : top.path("costs");
-  read_candidates(top, study, warn);
+  read_candidates(top, study, model, unit_changes, warn);
   read_seeds_and_weights(top, study);
   study.scores_before = top.flag("score_before", false);
   if (study.scores_before && study.mode != StudyMode::finetune)
     reject("{}: is used only with 'mode: finetune'", top.where("score_before"));
-  study.variants = read_variants(top, study, warn);
+  study.variants = read_variants(top, study, model, model_changes, warn);
   if (study.scores_before) study.variants = with_twins_before_finetuning(study.variants);
   for (const Variant& variant : study.variants) study.labels.push_back(variant.label);
   const auto measure =

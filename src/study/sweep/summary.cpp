@@ -33,7 +33,8 @@ void mark_front(const Metric& metric, std::span<SummaryRow> variant) {
 Record record_of(const Comparison& plan, const Recipe& recipe, const Record& more) {
   const Candidate& candidate = plan.candidates[recipe.candidate];
   Record record = {{"multiplier", candidate.name}, {"sha256", candidate.multiplier.sha256()}};
-  for (const auto& [key, value] : plan.labels[recipe.variant]) record.emplace_back(key, value);
+  for (const VariantLabel* label : {&candidate.label, &plan.labels[recipe.variant]})
+    for (const auto& [key, value] : *label) record.emplace_back(key, value);
   record.insert(record.end(), more.begin(), more.end());
   return record;
 }
@@ -205,6 +206,10 @@ std::string Summary::notes() const {
   text +=
       " The exact circuit has the multiplier's number format, so a difference from it is the "
       "circuit's own.";
+  if (std::ranges::any_of(plan.candidates, &Multiplier::is_unit, &Candidate::multiplier))
+    text +=
+        " For a unit, it has the exact product and a plain sum, and the MRE is that of the unit's "
+        "multiplier alone.";
   if (std::ranges::any_of(rows, [](const SummaryRow& row) { return row.diverged > 0; }))
     text += " Runs that diverged are left out of the means, which flatters their multipliers.";
   text += "\n" + plan.energy_model.statement();

@@ -12,6 +12,25 @@ namespace {
 
 constexpr int kMaxLayers = 1000;
 
+// A number, or `dynamic` with or without its keys.
+LossScaleSettings read_loss_scale(Section& training, Parallel parallel) {
+  constexpr Range kScales{kLeastLossScale, kMostLossScale, "a number from 2^-32 to 2^32"};
+  const Setting* given = training.find("loss_scale");
+  if (given == nullptr) return {};
+  if (given->kind != Setting::Kind::map && lower_case(given->text) != "dynamic")
+    return {static_cast<float>(training.number(
+        "loss_scale", {}, {kScales.low, kScales.high, "dynamic, or a number from 2^-32 to 2^32"}))};
+  if (parallel == Parallel::async)
+    reject("{}: asynchronous workers can't share a dynamic scale; give a number",
+           training.where("loss_scale"));
+  Section keys = training.section("loss_scale", "type");
+  keys.choice<size_t>("type", {"dynamic"}, 0);
+  const LossScaleSettings settings{static_cast<float>(keys.number("initial", 65536, kScales)),
+                                   keys.integer("growth_interval", 2000, 1, 1'000'000)};
+  keys.finish();
+  return settings;
+}
+
 TrainingSettings read_training(Section training, const Warn& warn) {
   TrainingSettings settings{
       training.integer("epochs", 10, 1, kMaxEpochs),
@@ -21,6 +40,7 @@ TrainingSettings read_training(Section training, const Warn& warn) {
       static_cast<int>(training.integer("workers", 1, 1, kMaxWorkers)),
       training.choice<Parallel>("parallel", {kParallelNames.begin(), kParallelNames.end()},
                                 Parallel::none)};
+  settings.loss_scale = read_loss_scale(training, settings.parallel);
   // A synchronous run takes a single process's steps, so either may resume the other.
   training.require("parallel").identifies_run = settings.parallel == Parallel::async;
   if (settings.parallel == Parallel::async && std::exchange(settings.workers, 1) > 1)

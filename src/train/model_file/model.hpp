@@ -16,12 +16,21 @@ constexpr int kModelVersion = 1;
 enum class Parallel : uint8_t { none, sync, async };
 constexpr std::array<const char*, 3> kParallelNames = {"none", "sync", "async"};
 
+constexpr float kLeastLossScale = 0x1p-32F, kMostLossScale = 0x1p32F;
+
+struct LossScaleSettings {
+  float scale = 1;              // at first, if it is dynamic
+  int64_t growth_interval = 0;  // in steps
+  bool is_dynamic() const { return growth_interval > 0; }
+};
+
 struct TrainingSettings {
   int64_t epochs, batch_size;
   uint64_t seed;
   bool shuffle;
   int workers;
   Parallel parallel;
+  LossScaleSettings loss_scale;
 };
 
 using Identity = std::map<std::string, std::string>;

@@ -34,6 +34,7 @@ NamedTensors Trainer::saved_tensors() const {
   for (size_t worker = 0; worker < worker_buffers_.size(); ++worker)
     for (const auto& [name, buffer] : worker_buffers_[worker])
       tensors[fmt::format("shadow.{}.buffer.{}", worker, name)] = buffer;
+  if (scaler_.stored_state().defined()) tensors["loss_scale"] = scaler_.stored_state();
   return tensors;
 }
 
@@ -44,7 +45,10 @@ const std::string& Trainer::data_sha256() const {
 
 TrainingRecord Trainer::record() const {
   if (train_sha256_.empty()) train_sha256_ = sha256_of(data_->train);
-  return TrainingRecord::of(model_, predictor_.preprocessing(), train_sha256_);
+  TrainingRecord record = TrainingRecord::of(model_, predictor_.preprocessing(), train_sha256_);
+  if (model_.training.loss_scale.is_dynamic())
+    record.loss_scale = fmt::to_string(loss_scale().scale);
+  return record;
 }
 
 TensorFile Trainer::checkpoint() const {

@@ -74,6 +74,7 @@ TrainingRecord TrainingRecord::read(const Path& weights) {
     record.preprocessing = Preprocessing::take_from(file, weights);
   record.train_sha256 = file.metadata["train_sha256"];
   record.held_out = file.metadata["held_out"];
+  record.loss_scale = file.metadata["loss_scale"];
   while (file.metadata.contains(label_key(record.label_columns.size())))
     record.label_columns.push_back(file.metadata[label_key(record.label_columns.size())]);
   // Under another name, the file may have been brought from another run.
@@ -84,8 +85,10 @@ TrainingRecord TrainingRecord::read(const Path& weights) {
 }
 
 void TrainingRecord::save(TensorFile& weights) const {
-  for (const auto& [key, value] :
-       {std::pair("normalize", normalize), {"train_sha256", train_sha256}, {"held_out", held_out}})
+  for (const auto& [key, value] : {std::pair("normalize", normalize),
+                                   {"train_sha256", train_sha256},
+                                   {"held_out", held_out},
+                                   {"loss_scale", loss_scale}})
     if (!value.empty()) weights.metadata[key] = value;
   if (label_columns.size() > 1)
     for (size_t i = 0; i < label_columns.size(); ++i)

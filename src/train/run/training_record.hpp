@@ -14,6 +14,7 @@ struct TrainingRecord {
   std::string train_sha256;                // of the training samples, with those that were held out
   std::string held_out;                    // as held_out_by() gives it
   std::vector<std::string> label_columns;  // of a CSV file, in the order of the outputs
+  std::string loss_scale;                  // where a dynamic one had got to
 
   // Of weights that still lie in their run: the data that it names, and its checkpoint's hash of
   // training and test samples together, which is all that older runs have.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backends/cpu/kernels/kernel.hpp"
-#include "backends/owned_circuit.hpp"
 #include "core/backend.hpp"
+#include "core/owned_circuit.hpp"
 
 namespace approxnn::cpu {
 
