@@ -1,7 +1,6 @@
 """The command's jobs, on files or on what a program holds in memory."""
 
 import hashlib
-import json
 import math
 import os
 import tempfile
@@ -16,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from approxnn import _native
 from approxnn._arguments import PathLike, check_device, packed, path_of, real_array
 from approxnn._errors import Error, InputError, wrong_type
-from approxnn._multiplier import Multiplier, MultiplierLike, native_of
+from approxnn._multiplier import Multiplier, MultiplierLike, as_json, native_of
 from approxnn._temporary import TemporaryFolder
 
 Settings = Mapping[str, Any]
@@ -106,21 +105,11 @@ class Request:
             self.assignments.append(os.fsencode(f"{key}=") + self._encode("set", value))
 
     def _encode(self, name: str, value: object) -> bytes:
-        def plain(item: object) -> object:
-            if isinstance(item, Multiplier):
-                self.offered.append(item._native)
-                return item.name if item._native.is_builtin else self.name_table(item)
-            if isinstance(item, np.generic) or (isinstance(item, np.ndarray) and item.ndim == 1):
-                return item.tolist()
-            if isinstance(item, os.PathLike):
-                return os.fsdecode(item)
-            if isinstance(item, Mapping | range):
-                return dict(item) if isinstance(item, Mapping) else list(item)
-            raise TypeError(
-                f"{name}: can't hold a {type(item).__name__}; samples go in train= and test="
-            )
+        def offer(table: Multiplier) -> str:
+            self.offered.append(table._native)
+            return self.name_table(table)
 
-        return os.fsencode(json.dumps(value, default=plain, ensure_ascii=False))
+        return as_json(name, value, offer)
 
 
 def _features(name: str, value: object) -> NDArray[Any]:
@@ -308,7 +297,8 @@ def study(
         return folder / "inputs" / name
 
     def save_table(table: Multiplier) -> str:
-        path = place(hashlib.sha256(f"{table!r}{table.sha256}".encode()).hexdigest()[:16] + ".lut")
+        name = hashlib.sha256(f"{table!r}{table.sha256}".encode()).hexdigest()[:16]
+        path = place(name + (".yaml" if table.kind == "unit" else ".lut"))
         table.save(path)
         return str(path)
 

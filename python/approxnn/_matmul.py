@@ -19,24 +19,32 @@ def matmul(
     b: ArrayLike,
     multiplier: MultiplierLike,
     *,
+    start: ArrayLike | None = None,
+    seed: int = 1,
     device: str = "auto",
     threads: int = 0,
 ) -> NDArray[Any]:
     """`a[m, k] @ b[k, n]` with every product through `multiplier`; `a` is the first operand.
 
     The result is float32. Integers give int32 with an integer table, or with "exact", and
-    int64 with a circuit that is wider than 8x8.
+    int64 with a circuit that is wider than 8x8 or an accumulator of over 32 bits. The sums
+    start from `start[m, n]`, and `seed` is for stochastic rounding.
     """
     native = native_of("multiplier", multiplier)
     check_device(device, threads)
     first, second = real_array("a", a), real_array("b", b)
     has_floats = "f" in (first.dtype.kind, second.dtype.kind)
-    kind = native.kind
-    if kind == "mantissa" or (kind == "exact" and has_floats):
-        first, second = packed(first, np.float32), packed(second, np.float32)
-    else:
+    if not isinstance(seed, int) or not 0 <= seed < 2**63:
+        raise InputError(f"seed: found {seed!r}; give a whole number, 0 or more")
+    totals = None if start is None else real_array("start", start)
+    if native.takes_integers or (native.kind == "exact" and not has_floats):
         first, second = _integers("a", first), _integers("b", second)
-    return _native.matmul(first, second, native, device, threads)
+        if totals is not None:
+            totals = packed(totals, np.float32 if totals.dtype.kind == "f" else np.int64)
+    else:
+        first, second = packed(first, np.float32), packed(second, np.float32)
+        totals = None if totals is None else packed(totals, np.float32)
+    return _native.matmul(first, second, native, totals, seed, device, threads)
 
 
 def _integers(name: str, array: NDArray[Any]) -> NDArray[Any]:

@@ -1,9 +1,10 @@
 import functools
+import json
 import operator
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, SupportsIndex
@@ -35,11 +36,12 @@ class Metrics:
 
 
 class Multiplier:
-    """Exact, a formula or a table. It never changes.
+    """Exact, a formula, a table or a whole multiply-accumulate unit. It never changes.
 
     `source` is one of:
 
-    - "exact", a built-in such as "mbm:7", or the path of a table file;
+    - "exact", a built-in such as "mbm:7", or the path of a table file or of a unit's file;
+    - a dict of a unit's keys, such as `{"operands": "e4m3", "multiplier": "lmul:3"}`;
     - an array `[first, second]` of products, read as `approxnn lut import` reads one. `kind`,
       `bits` and `order` settle what its values leave open;
     - a function of two operands, with `kind` and `bits`. Integer operands are values. Those of a
@@ -50,7 +52,7 @@ class Multiplier:
 
     def __init__(
         self,
-        source: "Multiplier | PathLike | ArrayLike | Callable[[int, int], SupportsIndex]",
+        source: "MultiplierLike | ArrayLike | Callable[[int, int], SupportsIndex]",
         *,
         kind: Kind | None = None,
         bits: int | tuple[int, int] | None = None,
@@ -70,12 +72,10 @@ class Multiplier:
                 )
         widths = "x".join(map(str, bits)) if isinstance(bits, tuple | list) else str(bits)
         self._native: _native.Multiplier
-        if isinstance(source, Multiplier | str | os.PathLike):
+        if isinstance(source, Multiplier | str | os.PathLike | Mapping):
             if (kind, bits, order, name) != (None,) * 4:
                 raise TypeError("kind, bits, order and name are for an array or a function")
-            self._native = (
-                source._native if isinstance(source, Multiplier) else _load("source", source)
-            )
+            self._native = native_of("source", source)
         elif callable(source):
             if kind is None or (bits is None and formats is None) or order is not None:
                 raise TypeError("a function needs kind and bits, as in kind='unsigned', bits=8")
@@ -108,13 +108,18 @@ class Multiplier:
         return self._native.sha256
 
     @property
-    def kind(self) -> Kind | Literal["exact"]:
+    def kind(self) -> Kind | Literal["exact", "unit"]:
         return self._native.kind
+
+    @property
+    def circuit(self) -> "Multiplier":
+        """The multiplier within a unit, and any other itself. `bits`, `metrics` and `table` are its."""
+        return _wrapped(self._native.circuit)
 
     @property
     def bits(self) -> tuple[int, int] | None:
         """Of the first and the second operand; None for exact."""
-        return None if self.kind == "exact" else self._native.format_bits()
+        return None if self.circuit.kind == "exact" else self._native.format_bits()
 
     @property
     def power_mw(self) -> float | None:
@@ -161,6 +166,9 @@ class Multiplier:
         if self._native.is_builtin:
             return Multiplier, (self.name,)
         native = self._native
+        if self.kind == "unit":
+            text, tables = native.keys()
+            return _unpickle_unit, (text, [_wrapped(table) for table in tables])
         if self.kind == "word" or max(native.format_bits()) > 8:
             with tempfile.TemporaryDirectory() as folder:
                 self.save(path := Path(folder, "circuit.lut"))
@@ -170,7 +178,7 @@ class Multiplier:
         return _unpickle_v2, (native.name, self.kind, bits, entries, native.origin, native.costs)
 
 
-MultiplierLike = Multiplier | PathLike
+MultiplierLike = Multiplier | PathLike | Mapping[str, Any]
 
 _builtins: dict[str, _native.Multiplier] = {}
 
@@ -186,7 +194,38 @@ def _load(name: str, source: object) -> _native.Multiplier:
     return loaded
 
 
+def as_json(name: str, value: object, name_of: Callable[[Multiplier], str]) -> bytes:
+    """Keys and their values as a file would have them."""
+
+    def plain(item: object) -> object:
+        if isinstance(item, Multiplier):
+            return item.name if item._native.is_builtin else name_of(item)
+        if isinstance(item, np.generic) or (isinstance(item, np.ndarray) and item.ndim == 1):
+            return item.tolist()
+        if isinstance(item, os.PathLike):
+            return os.fsdecode(item)
+        if isinstance(item, Mapping | range):
+            return dict(item) if isinstance(item, Mapping) else list(item)
+        raise TypeError(
+            f"{name}: can't hold a {type(item).__name__}; samples go in train= and test="
+        )
+
+    return os.fsencode(json.dumps(value, default=plain, ensure_ascii=False))
+
+
+def _unit(name: str, keys: Mapping[str, Any]) -> _native.Multiplier:
+    tables = []
+
+    def keep(table: Multiplier) -> str:
+        tables.append(table._native)
+        return table.sha256
+
+    return _native.Multiplier.from_keys(as_json(name, keys, keep), tables)
+
+
 def native_of(name: str, value: object) -> _native.Multiplier:
+    if isinstance(value, Mapping):
+        return _unit(name, value)
     return value._native if isinstance(value, Multiplier) else _load(name, value)
 
 
@@ -212,6 +251,10 @@ def _call(product: Callable[[int, int], SupportsIndex], first: int, second: int)
     if abs(entry := operator.index(result)) >> 62:
         raise InputError(f"source: f({first}, {second}) is too large for any table")
     return entry
+
+
+def _unpickle_unit(text: bytes, tables: list[Multiplier]) -> Multiplier:
+    return _wrapped(_native.Multiplier.from_keys(text, [table._native for table in tables]))
 
 
 def _unpickle_lut(content: bytes) -> Multiplier:

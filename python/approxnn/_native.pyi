@@ -21,6 +21,10 @@ class Multiplier:
     costs: dict[str, float]
     sha256: str
     is_builtin: bool
+    circuit: Multiplier
+    takes_integers: bool
+    is_stochastic: bool
+    may_need_calibration: bool
     kind: Literal[
         "exact",
         "mantissa",
@@ -30,6 +34,7 @@ class Multiplier:
         "signed_unsigned",
         "word",
         "adder",
+        "unit",
     ]
     @staticmethod
     def load(name: str, /) -> Multiplier: ...
@@ -56,6 +61,9 @@ class Multiplier:
         costs: dict[str, float],
         /,
     ) -> Multiplier: ...
+    @staticmethod
+    def from_keys(text: bytes, tables: Sequence[Multiplier], /) -> Multiplier: ...
+    def keys(self) -> tuple[bytes, list[Multiplier]]: ...
     def format_bits(self) -> tuple[int, int]: ...
     def errs_at_zero(self) -> bool: ...
     def metrics(self) -> dict[str, Any]: ...
@@ -89,7 +97,7 @@ class Op:
     def forward(
         self,
         where: _Where,
-        inputs: Sequence[_Memory | None],
+        inputs: Sequence[_Memory | int | None],
         y: _Memory,
         kept: KeptWeight | None,
         /,
@@ -97,7 +105,7 @@ class Op:
     def backward(
         self,
         where: _Where,
-        inputs: Sequence[_Memory | None],
+        inputs: Sequence[_Memory | int | None],
         dy: _Memory,
         gradients: Sequence[_Memory | None],
         /,
@@ -105,7 +113,14 @@ class Op:
 
 def devices() -> list[str]: ...
 def matmul(
-    a: NDArray[Any], b: NDArray[Any], multiplier: Multiplier, device: str, threads: int, /
+    a: NDArray[Any],
+    b: NDArray[Any],
+    multiplier: Multiplier,
+    start: NDArray[Any] | None,
+    seed: int,
+    device: str,
+    threads: int,
+    /,
 ) -> NDArray[Any]: ...
 def resolve_quantization(words: dict[str, str], /) -> dict[str, str]: ...
 def track_range(where: _Where, range: _Memory, x: _Memory, widens: bool, /) -> None: ...
@@ -147,4 +162,4 @@ def inspect_external(
     observe: Callable[[Callable[..., None]], float],
     score_alone: Callable[[int], float],
     /,
-) -> tuple[_Rows, _Rows, float, _Table, _Table]: ...
+) -> tuple[_Rows, _Rows, float, list[_Table]]: ...

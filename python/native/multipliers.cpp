@@ -2,11 +2,15 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "approx/analysis/export.hpp"
 #include "approx/analysis/metrics.hpp"
 #include "approx/import/dump.hpp"
+#include "approx/unit.hpp"
+#include "approx/unit_keys.hpp"
 #include "binding.hpp"
 #include "core/message.hpp"
 
@@ -76,6 +80,20 @@ Multiplier from_parts(const nb::bytes& name, const std::string& kind, const std:
   return Multiplier(std::move(table));
 }
 
+// `text` is YAML, in which each of `tables` goes by its hash.
+Multiplier from_keys(const nb::bytes& text, const std::vector<Multiplier>& tables) {
+  OwnMultipliers own;
+  for (const Multiplier& table : tables) own[table.sha256()] = table;
+  return read_multiplier(parse_yaml_value(string_of(text), "multiplier"), "", own, warn);
+}
+
+std::pair<nb::bytes, std::vector<Multiplier>> keys_of(const Multiplier& unit) {
+  std::vector<Multiplier> tables;
+  const Setting keys = setting_of(
+      unit, [&](const Multiplier& table) { return tables.emplace_back(table).sha256(); });
+  return {bytes_of(to_yaml(keys)), tables};
+}
+
 nb::dict metrics_of(const Multiplier& multiplier) {
   const StandardFloatMode float_mode;
   const Metrics metrics = measure(multiplier);
@@ -102,14 +120,23 @@ void bind_multipliers(nb::module_& module) {
       .def_static("from_function", from_function, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
                   nb::arg().none())
       .def_static("from_parts", from_parts)
+      .def_static("from_keys", from_keys)
+      .def("keys", keys_of)
+      .def_prop_ro("circuit", [](Self self) { return Multiplier(self.circuit()); })
+      .def_prop_ro("takes_integers", &Multiplier::takes_integers)
+      .def_prop_ro("is_stochastic", [](Self self) { return self.unit().is_stochastic(); })
+      .def_prop_ro("may_need_calibration", &Multiplier::may_need_calibration)
       .def_prop_ro("name", [](Self self) { return bytes_of(self.name()); })
       .def_prop_ro("origin", [](Self self) { return bytes_of(self.require_table().origin); })
       .def_prop_ro("costs", costs_of)
       .def_prop_ro("sha256", &Multiplier::sha256)
       .def_prop_ro("is_builtin", &Multiplier::is_builtin)
-      .def_prop_ro(
-          "kind",
-          [](Self self) { return self.is_exact() ? "exact" : to_string(self.format().kind); })
+      .def_prop_ro("kind",
+                   [](Self self) {
+                     return self.is_exact()  ? "exact"
+                            : self.is_unit() ? "unit"
+                                             : to_string(self.format().kind);
+                   })
       .def("format_bits",
            [](Self self) {
              return nb::make_tuple(self.format().bits.first, self.format().bits.second);
@@ -117,7 +144,7 @@ void bind_multipliers(nb::module_& module) {
       .def("errs_at_zero", [](Self self) { return errors_with_zero(self, Operand::first) > 0; })
       .def("metrics", metrics_of)
       .def("table", [](Self self) { return to_numpy(entries_as_array(self.require_table())); })
-      .def("save", [](Self self, const Path& path) { export_table(path, self.require_table()); });
+      .def("save", [](Self self, const Path& path) { export_multiplier(path, self); });
 }
 
 }  // namespace approxnn::python

@@ -19,14 +19,17 @@ namespace approxnn::python {
 namespace {
 
 nb::object matmul(const HostArray& first, const HostArray& second, const Multiplier& multiplier,
-                  const std::string& device, int threads) {
+                  const std::optional<HostArray>& start, uint64_t seed, const std::string& device,
+                  int threads) {
   const api::Matrix a{"a", lent(first)}, b{"b", lent(second)};
+  api::SumOptions options{.seed = seed};
+  if (start) options.start = {"start", lent(*start)};
   const Lease lease({device, threads});
   Array out;
   {
     const nb::gil_scoped_release no_gil;
     const api::Engine::Lock lock(lease.engine());
-    out = api::multiply(lease.engine(), a, b, multiplier, {}, Interrupts()).array;
+    out = api::multiply(lease.engine(), a, b, multiplier, options, Interrupts()).array;
   }
   return to_numpy(std::move(out));
 }
@@ -83,8 +86,8 @@ struct Op {
   Quantization quantization;
   ConvolutionSettings settings;
 
-  // An integer table takes the ranges of the last two.
-  using Inputs = std::tuple<Memory, Memory, Optional, Optional, Optional>;  // x, weight, bias
+  // x, the weight, the bias, the ranges to scale the first two to, and stochastic rounding's seed.
+  using Inputs = std::tuple<Memory, Memory, Optional, Optional, Optional, uint64_t>;
   using Gradients = std::array<Optional, 3>;
 
   void forward(const Where& where, const Inputs& inputs, const Memory& y,
@@ -138,15 +141,18 @@ struct Op {
     const auto range = [&](const Optional& values) {
       return values ? range_of(borrowed(engine.backend(), *values)) : Tensor();
     };
-    return {engine.arithmetic(multipliers, quantization), range(std::get<3>(inputs)),
-            range(std::get<4>(inputs))};
+    return {.arithmetic = engine.arithmetic(multipliers, quantization),
+            .input_range = range(std::get<3>(inputs)),
+            .weight_range = range(std::get<4>(inputs)),
+            .random = random_stream(std::get<5>(inputs), Purpose::rounding)};
   }
 };
 
 }  // namespace
 
 void bind_products(nb::module_& module) {
-  module.def("matmul", matmul);
+  module.def("matmul", matmul, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg());
   module.def("track_range",
              [](const Where& where, const Memory& range, const Memory& x, bool widens) {
                compute(where, [&](const api::Engine& engine) {

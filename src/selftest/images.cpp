@@ -48,16 +48,17 @@ std::vector<float> all_passes(Backend& backend, const ImageCase& c, std::string_
 
 std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend) {
   const std::unique_ptr<Backend> reference = make_reference_backend();
-  const ImageCase cases[] = {{{1, 1, 1, 1}, {}},
-                             {{2, 3, 4, 5}, {}},
-                             {{3, 2, 9, 21}, {{3, 3}, {1, 1}, {1, 1}}},
-                             {{1, 1, 50, 61}, {{5, 5}, {1, 1}, {1, 2}}},  // more masks than are made at once
-                             {{37, 2, 14, 14}, {{5, 5}}},  // several parts for each thread
-                             {{2, 2, 9, 11}, {{2, 2}, {2, 2}}},
-                             {{3, 2, 23, 37}, {{2, 3}, {3, 3}}},
-                             {{2, 1, 11, 12}, {{3, 2}, {2, 3}, {4, 0}}},
-                             {{2, 2, 13, 12}, {{3, 2}, {1, 2}, {2, 1}, {2, 3}}},
-                             {{1, 1, 70, 70}, {{3, 3}, {1, 1}, {0, 2}}}};
+  const ImageCase cases[] = {
+      {{1, 1, 1, 1}, {}},
+      {{2, 3, 4, 5}, {}},
+      {{3, 2, 9, 21}, {{3, 3}, {1, 1}, {1, 1}}},
+      {{1, 1, 50, 61}, {{5, 5}, {1, 1}, {1, 2}}},  // more masks than are made at once
+      {{37, 2, 14, 14}, {{5, 5}}},                 // several parts for each thread
+      {{2, 2, 9, 11}, {{2, 2}, {2, 2}}},
+      {{3, 2, 23, 37}, {{2, 3}, {3, 3}}},
+      {{2, 1, 11, 12}, {{3, 2}, {2, 3}, {4, 0}}},
+      {{2, 2, 13, 12}, {{3, 2}, {1, 2}, {2, 1}, {2, 3}}},
+      {{1, 1, 70, 70}, {{3, 3}, {1, 1}, {0, 2}}}};
   std::vector<CaseResult> results;
   for (const char* op : {"conv2d", "max_pool2d", "avg_pool2d"})
     for (const ImageCase& c : cases)

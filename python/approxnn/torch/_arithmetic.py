@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 
 def is_integer(multiplier: Multiplier) -> bool:
-    return multiplier.kind in ("unsigned", "signed", "unsigned_signed", "signed_unsigned")
+    return multiplier._native.takes_integers
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Arithmetic:
     quantization: Scheme
     is_quantized: bool = field(init=False, compare=False)
     needs_range: bool = field(init=False, compare=False)  # for its input
+    is_stochastic: bool = field(init=False, compare=False)
     key: str = field(init=False, compare=False)
     _held: list[object] = field(init=False, compare=False)
 
@@ -59,7 +60,9 @@ class Arithmetic:
             words.append(slopes.sha256)
         key, is_quantized = " ".join(["v1", *words]), is_integer(self.passes[0])
         self.__dict__.update(is_quantized=is_quantized, key=key, _held=list(map(_enrolled, tables)))
-        self.__dict__["needs_range"] = is_quantized and self.native().input_needs_range(on_cpu())
+        scales = self.passes[0]._native.may_need_calibration
+        self.__dict__["needs_range"] = scales and self.native().input_needs_range(on_cpu())
+        self.__dict__["is_stochastic"] = any(m._native.is_stochastic for m in self.passes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"passes": self.passes, "quantization": self.quantization}
@@ -79,6 +82,11 @@ class Arithmetic:
 
     def native(self) -> _native.Op:
         return native_op("matmul", self.key, Window())
+
+    @functools.cached_property
+    def calibrated_by(self) -> Scheme:
+        """Tensor scaling always goes by the largest value."""
+        return Scheme() if self.needs_range and not self.is_quantized else self.quantization
 
     @functools.cached_property
     def per_token(self) -> "Arithmetic":
@@ -103,7 +111,7 @@ class Arithmetic:
     @functools.cached_property
     def zero_points(self) -> tuple[bool, bool]:
         """Whether the first operand has one, and the second."""
-        signs = self.passes[0].kind.split("_")
+        signs = self.passes[0].circuit.kind.split("_")
         shifts = self.quantization["unsigned"] == "zero_point"
         return shifts and signs[0] == "unsigned", shifts and signs[-1] == "unsigned"
 
@@ -117,7 +125,10 @@ class Arithmetic:
         if len(set(self.passes)) == 1:
             parts = {"multiplier": self.passes[0].name}
         if any(map(is_integer, self.passes)):
-            shown = ["unsigned"] * ("unsigned" in self.passes[0].kind) + ["weights", "inputs"]
+            shown = ["unsigned"] * ("unsigned" in self.passes[0].circuit.kind) + [
+                "weights",
+                "inputs",
+            ]
             parts |= {key: str(self.quantization[key]) for key in shown}
             parts |= self.quantization.words
             if slopes := self.quantization.gradient_tables:
@@ -159,7 +170,7 @@ def native_op(kind: str, key: str, window: Window) -> _native.Op:
 
 
 def _read_passes(given: object) -> tuple[Multiplier, ...]:
-    if not isinstance(given, Mapping):
+    if not isinstance(given, Mapping) or (given and not given.keys() & PASSES):
         single = multiplier_of("multiplier", given)
         backward = Multiplier("exact") if is_integer(single) else single
         return single, backward, backward

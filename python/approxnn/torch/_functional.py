@@ -37,7 +37,8 @@ def parts(count: int, elements_each: int) -> list[slice]:
 
 def _shared(arithmetic: Arithmetic, given: Tensor | None, whole: Tensor) -> Tensor | None:
     """The range that the parts of an operand have in common."""
-    if given is not None or not arithmetic.is_quantized or not (is_tracing() or whole.numel()):
+    is_scaled = arithmetic.is_quantized or arithmetic.needs_range
+    if given is not None or not is_scaled or not (is_tracing() or whole.numel()):
         return given
     return as_type(torch.stack((whole.detach().amin(), whole.detach().amax())))
 

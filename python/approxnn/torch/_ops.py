@@ -27,16 +27,23 @@ from approxnn.torch._tensors import call, memory
 _ARGUMENTS = (
     "Tensor x, Tensor weight, Tensor? bias, Tensor? x_range, Tensor? weight_range, "
     "str kind, str arithmetic, int[] stride, int[] padding, "
-    "int[] dilation=[1, 1], int groups=1"
+    "int[] dilation=[1, 1], int groups=1, Tensor? seed=None"
 )
 _TENSORS = 5
 _NO_WINDOW = Window()
 _NO_SECOND_DERIVATIVES = "create_graph: approximate products have no second derivatives"
 
 
-def _window(stride: Any, padding: Any, dilation: Any = (1, 1), groups: int = 1) -> Window:
+def _window(
+    stride: Any, padding: Any, dilation: Any = (1, 1), groups: int = 1, seed: object = None
+) -> Window:
     """The dispatcher gives lists, and leaves out the last arguments if they have their defaults."""
     return Window(tuple(stride), tuple(padding), tuple(dilation), groups)
+
+
+def _seed(settings: Sequence[Any]) -> int:
+    """For stochastic rounding. It follows the window, and comes as a tensor for compiled graphs."""
+    return int(settings[-1]) if isinstance(settings[-1], Tensor) else 0
 
 
 def _empty_images(x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -66,7 +73,10 @@ def _multiply(*arguments: Any) -> Tensor:
     y, op = _empty_result(*arguments), native_op(kind, key, _window(*window))
     *inputs, result = memory((*tensors, y), y)
     uses = y.shape[-2] if kind != "conv2d" else y.numel() // max(y.shape[1], 1)
-    call(op.forward, y, inputs, result, kept_weight(op, tensors[1], uses))
+    seed = _seed(window)
+    call(
+        op.forward, y, [*inputs, seed], result, None if seed else kept_weight(op, tensors[1], uses)
+    )
     return y
 
 
@@ -85,7 +95,7 @@ def _differentiate(dy: Tensor, needed: Sequence[bool], *arguments: Any) -> tuple
     gradients = _empty_gradients(dy, needed, *arguments)
     *inputs, slope = memory((*tensors, dy), dy)
     op = native_op(kind, key, _window(*window))
-    call(op.backward, dy, inputs, slope, memory(_only(needed, gradients), dy))
+    call(op.backward, dy, [*inputs, _seed(window)], slope, memory(_only(needed, gradients), dy))
     return gradients
 
 
@@ -223,7 +233,8 @@ def product(
 
     `site` tells an observer which of a model's products this is.
     """
-    tensors, settings = (x, weight, bias, *ranges), (kind, arithmetic.key, *window)
+    seed = [torch.randint(1, 2**62, (), device="cpu")] if arithmetic.is_stochastic else []
+    tensors, settings = (x, weight, bias, *ranges), (kind, arithmetic.key, *window, *seed)
     y: Tensor
     if is_transforming():
         y = _TransformedProduct.apply(*tensors, _Opaque(*settings))  # type: ignore[no-untyped-call]

@@ -101,7 +101,7 @@ class Calibrator:
     """Chooses one operand's range by `quantization.calibration`, from all that it is given."""
 
     def __init__(self, arithmetic: Arithmetic, is_second: bool) -> None:
-        self._native = _native.Calibrator(arithmetic.quantization.native)
+        self._native = _native.Calibrator(arithmetic.calibrated_by.native)
         self._encoding = arithmetic.native(), is_second
 
     @eager
@@ -128,7 +128,7 @@ def followed_range(kept: Tensor, x: Tensor, arithmetic: Arithmetic, is_second: b
     node = torch._C._current_autograd_node()
     if node is not None and place in _calls.get(owner, ()):
         return _range_of_repeated_call(_calls[owner][place], node, x)
-    if arithmetic.quantization["calibration"] != "max":
+    if arithmetic.calibrated_by["calibration"] != "max":
         values = Calibrator(arithmetic, is_second).update(new_range(x.device), x)
     used: Tensor
     used, moved = _next_range(kept, values, "follow")

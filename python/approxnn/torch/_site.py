@@ -17,6 +17,11 @@ from approxnn.torch._range import Calibrator, followed_range, is_set, kept_range
 
 Ranges = tuple[Tensor | None, Tensor | None]
 
+_UNCALIBRATED_UNIT = (
+    "products with tensor scaling have no ranges, so they take each batch's own, and a sample's "
+    "result may depend on the others; call calibrate"
+)
+
 
 @dataclass
 class Calibration:
@@ -77,7 +82,9 @@ class Site:
         if self.path is not None and arithmetic.needs_range and self._lacks(kept):
             # A batch's own range would let one token's result depend on the others.
             arithmetic, name = arithmetic.per_token, f"{self.path}:{self.label}"
-            if uncalibrated.names is None:
+            if not arithmetic.is_quantized:
+                warn(_UNCALIBRATED_UNIT)
+            elif uncalibrated.names is None:
                 warn_of_uncalibrated([name])
             else:
                 uncalibrated.names[name] = None
@@ -109,7 +116,9 @@ class Site:
             calibration.used.append(calibration.calibrators[key].update(kept, x))
             return calibration.used[-1]
         if self.module.training:
-            return followed_range(kept, x, arithmetic, operand == 1)
+            followed = followed_range(kept, x, arithmetic, operand == 1)
+            # In training, tensor scaling goes by each batch's own peak.
+            return followed if arithmetic.is_quantized else None
         return kept_range(kept, x) if arithmetic.needs_range else None
 
 

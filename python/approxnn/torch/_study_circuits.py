@@ -1,7 +1,7 @@
 """The circuits that a study or a search compares."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from approxnn import _native
 from approxnn._arguments import PathLike, path_of
@@ -14,13 +14,13 @@ Listed = MultiplierLike | Iterable[MultiplierLike]
 def read_circuits(
     given: object, say: Callable[[str], object], costs: str | None = None
 ) -> list[Multiplier]:
-    items = [given] if isinstance(given, Multiplier | str | os.PathLike) else given
-    if not isinstance(items, Iterable) or isinstance(items, dict):
+    items = [given] if isinstance(given, Multiplier | str | os.PathLike | Mapping) else given
+    if not isinstance(items, Iterable):
         raise wrong_type("multipliers", given, "a list of names, files, folders or Multipliers")
     found = []
     for item in items:
-        if isinstance(item, Multiplier):
-            found.append(item)
+        if isinstance(item, Multiplier | Mapping):
+            found.append(Multiplier(item))
         else:
             path = path_of("multipliers", item, "a Multiplier, a name such as 'mbm:7' or a path")
             found += map(_wrapped, _native.read_circuits(path, costs, say))

@@ -126,9 +126,12 @@ void rescale(const Tensor& out, const Tensor& sums, const Encoded& rows, const E
   const Shape& shape = out.shape();
   const primitive::Grid grid{matrix_count(sums.view()) * shape[-2], shape[-1]};
   const int64_t depth = (rows.codes.defined() ? rows : columns).codes.shape()[-1];
-  out.backend().run(primitive::Rescale{grid, shape[-2], depth, sums.data<int32_t>(),
-                                       lines_of(rows.scales), lines_of(columns.scales),
-                                       totals_of(rows), totals_of(columns), bias, out.data()});
+  const auto run = [&]<class Sum>(const Sum* values) {
+    out.backend().run(primitive::Rescale<Sum>{grid, shape[-2], depth, values, lines_of(rows.scales),
+                                              lines_of(columns.scales), totals_of(rows),
+                                              totals_of(columns), bias, out.data()});
+  };
+  sums.type() == DType::int64 ? run(sums.data<int64_t>()) : run(sums.data<int32_t>());
 }
 
 // The circuit with a sign beside each unsigned operand's magnitude, as a signed table that is one

@@ -71,7 +71,8 @@ APPROXNN_RULE void loop(const primitive::LineTotals sum, const Region region) {
     }
 }
 
-APPROXNN_RULE void loop(const primitive::Rescale rescale, const Region region) {
+template <class Sum>
+APPROXNN_RULE void loop(const primitive::Rescale<Sum> rescale, const Region region) {
   for (int64_t row = region.first_row; row < region.end_row; ++row) {
     const auto cell = rescale.at(row);
 #pragma omp simd

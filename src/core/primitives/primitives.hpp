@@ -328,10 +328,10 @@ using AnyPrimitive = std::variant<
     primitive::Unfold, primitive::Fold<primitive::FromPatches>,
     primitive::Fold<primitive::FromMaxima>, primitive::Fold<primitive::FromMeans>, primitive::Pool,
     primitive::LineTotals, primitive::Extremes, primitive::TrackRange, primitive::ChooseScales,
-    primitive::Quantize, primitive::Dequantize, primitive::ClipGradient, primitive::Rescale,
-    primitive::SlopeSums, primitive::CropAndFlip, primitive::PlaneMoments,
-    primitive::BatchStatistics, primitive::NormalizeChannels, primitive::ChannelGradients,
-    primitive::NormalizeGradient,
+    primitive::Quantize, primitive::Dequantize, primitive::ClipGradient,
+    primitive::Rescale<int32_t>, primitive::Rescale<int64_t>, primitive::SlopeSums,
+    primitive::CropAndFlip, primitive::PlaneMoments, primitive::BatchStatistics,
+    primitive::NormalizeChannels, primitive::ChannelGradients, primitive::NormalizeGradient,
     // Narrow floats.
     primitive::ChooseTensorScale, primitive::ChooseBlockScales, primitive::RoundToFormat<false>,
     primitive::RoundToFormat<true>, primitive::RoundToList, primitive::Unscale>;

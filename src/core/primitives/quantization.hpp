@@ -159,10 +159,11 @@ struct Totals {
 // whose zero points are y and z, the sum of (a - y)(b - z) is the sum of ab, less z times the sum
 // of a and y times the sum of b, plus depth * yz. All four are exact in double. A row is a matrix
 // and a row of it. `out` may be where `sums` are.
+template <class Sum>
 struct Rescale {
   Grid grid;
   int64_t matrix_rows, depth;
-  const int32_t* sums;
+  const Sum* sums;
   Lines row_scales, column_scales;
   Totals row_totals, column_totals;
   Bias bias;
@@ -170,7 +171,7 @@ struct Rescale {
 
   // What a row's cells share.
   struct Row {
-    const int32_t* sums;
+    const Sum* sums;
     const float* column_scales;  // null if all columns have `column_step` and `z`
     const double* column_totals;
     const float* column_bias;
