@@ -23,4 +23,10 @@ APPROXNN_RULE bool is_float32(const rules::FloatFormat& format) {
   return format.fraction_bits == 23 && format.least_exponent == -126 && !format.saturates;
 }
 
+// Each product is added as it is, by a float32 addition.
+APPROXNN_RULE bool is_plain(const Summation& unit) {
+  return is_float32(unit.format) && unit.block == 0 && !unit.rounds_product &&
+         unit.rounding == rules::Rounding::nearest_even;
+}
+
 }  // namespace approxnn

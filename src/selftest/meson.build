@@ -1,4 +1,5 @@
 sources += files(
+  'formats.cpp',
   'image_products.cpp',
   'images.cpp',
   'integer_tables.cpp',

@@ -23,6 +23,8 @@ std::vector<CaseResult> compare_with_reference(Backend& backend) {
        {compare_wide_products_with_reference, compare_primitives_with_reference,
         compare_image_ops_with_reference, compare_image_products_with_reference})
     for (CaseResult& result : compare(backend)) results.push_back(std::move(result));
+  for (CaseResult& result : compare_formats_with_reference(backend))
+    results.push_back(std::move(result));
   for (CaseResult& result : compare_units_with_reference(backend))
     results.push_back(std::move(result));
   return results;

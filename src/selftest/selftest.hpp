@@ -23,7 +23,9 @@ std::vector<CaseResult> compare_wide_products_with_reference(Backend& backend);
 constexpr int kRandomUnits = 300;
 std::vector<CaseResult> compare_units_with_reference(Backend& backend,
                                                      int random_cases = kRandomUnits);
-// Every primitive.
+// The primitives that round and scale their operands.
+std::vector<CaseResult> compare_formats_with_reference(Backend& backend);
+// Every other primitive.
 std::vector<CaseResult> compare_primitives_with_reference(Backend& backend);
 // Convolution through a table, and pooling, forward and backward.
 std::vector<CaseResult> compare_image_ops_with_reference(Backend& backend);

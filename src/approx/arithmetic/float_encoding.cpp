@@ -71,16 +71,19 @@ class FloatEncoding final : public Encoding {
                  const rules::Draws& draws) const override {
     const bool is_stochastic = rounding_ == rules::Rounding::stochastic;
     const bool by_position = !is_elementwise();
-    const Tensor source = by_position              ? transposed(transposed(lines).contiguous())
-                          : is_dense(lines.view()) ? lines
-                                                   : lines.contiguous();
+    // Blocks don't depend on their line's number, so each line may count as a matrix of its own.
+    const bool is_one_column = by_position && !is_stochastic && lines.view().is_contiguous();
+    const Tensor source = by_position && !is_one_column ? transposed(transposed(lines).contiguous())
+                          : is_dense(lines.view())      ? lines
+                                                        : lines.contiguous();
     const Tensor memory(backend_, {lines.size()});
     View view = source.view();
     view.data = memory.data();
     Encoded encoded{.codes = memory.viewed_as(view), .scales = scale_for(range), .draws = draws};
     if (lines.size() == 0) return encoded;
 
-    const int64_t matrices = matrix_count(view), count = view.shape[-2], depth = view.shape[-1];
+    const int64_t count = is_one_column ? 1 : view.shape[-2], depth = view.shape[-1];
+    const int64_t matrices = lines.size() / count / depth;
     const primitive::Grid grid =
         by_position ? primitive::Grid{matrices * depth, count} : primitive::flat(lines.size());
     const float* scale = encoded.scales.data();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/exact/library.hpp"
+#include "backends/cpu/format_loops.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 #include "backends/cpu/kernels/windows.hpp"
 #include "backends/cpu/octets.hpp"
@@ -142,6 +143,9 @@ int64_t cost_of(const primitive::Fold<Source>& /*cell*/) {
   return 8;
 }
 int64_t cost_of(const primitive::Extremes& /*cell*/) { return primitive::Extremes::kFanIn; }
+int64_t cost_of(const primitive::ChooseBlockScales& /*cell*/) { return rules::kMxBlock; }
+int64_t cost_of(const primitive::RoundToFormat<true>& /*cell*/) { return 16; }
+int64_t cost_of(const primitive::RoundToList& /*cell*/) { return 32; }
 int64_t cost_of(const primitive::ChooseScales& scales) { return 4 * scales.depth; }
 int64_t cost_of(const primitive::SlopeSums& sums) { return 8 * sums.other_lines; }
 int64_t cost_of(const primitive::PlaneMoments& moments) { return 2 * moments.size; }

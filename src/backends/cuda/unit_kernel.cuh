@@ -79,12 +79,11 @@ struct FloatOutput {
     rules::FloatSum<StagedLine, StagedLine, AnyMultiplier> sum{
         unit, first, second, multiply, job.call, row, column, matrix * product.depth};
     // The rule works in doubles, which most GPUs have few units for.
-    const bool is_plain = is_float32(unit.format) && unit.block == 0 && !unit.rounds_product &&
-                          unit.rounding == rules::Rounding::nearest_even;
+    const bool adds_floats = is_plain(unit);
     for (int64_t k = first.first_step, edge = 0; k < end; k = edge) {
       edge = within_chunk(unit, k, end);
       float part = unit.chunk > 0 ? chunk_sum : total;
-      if (is_plain)
+      if (adds_floats)
         for (; k < edge; ++k) part = rules::add_product(part, multiply(first(k), second(k)));
       else
         part = sum.summed(part, k, edge);

@@ -179,9 +179,10 @@ APPROXNN_INLINE void add_listed(const Run& run, Add add) {
   for_lines(run, [&](int step, int row, int at) {
     const Term* terms = listed_terms<Term>(run, row, step);
     Total* totals = static_cast<Total*>(run.totals) + row * kWidth;
+    const Term scale = std::is_integral_v<Term> ? 1 : listed_scale(run, row, step);
 #pragma omp simd
     for (int lane = 0; lane < kWidth; ++lane)
-      totals[lane] = add(totals[lane], terms[lane], int64_t{at} + lane);
+      totals[lane] = add(totals[lane], terms[lane] * scale, int64_t{at} + lane);
   });
 }
 

@@ -81,8 +81,13 @@ Bounds bounds_of(const Extent& extent) {
   return {extent.lowest - extent.fraction_bits, extent.largest, extent.is_finite};
 }
 
-Choice choose_for_products(const CpuUnit& unit, const Extent& first, const Extent& second,
-                           const Extent& totals, int steps) {
+Extent merged(const Extent& a, const Extent& b) {
+  return {std::min(a.lowest, b.lowest), std::max(a.fraction_bits, b.fraction_bits),
+          std::max(a.largest, b.largest), a.is_finite && b.is_finite};
+}
+
+Choice choose_for_products(const CpuUnit& unit, Keys keys, const Extent& first,
+                           const Extent& second, const Extent& totals, int steps) {
   const Summation& summation = unit.summation;
   const Bounds made = product_bounds(unit, first, second), sums = bounds_of(totals);
   const Bounds products = summation.rounds_product ? rounded_bounds(made, summation.product) : made;
@@ -95,6 +100,10 @@ Choice choose_for_products(const CpuUnit& unit, const Extent& first, const Exten
                ? Choice{unit.kernels.tensor_core, false, FE_TOWARDZERO}
                : Choice{unit.kernels.add_blocks};
   const Choice choice = choose_in_order(unit, summation.format, products, sums, steps, fuses);
+  if (keys == Keys::pairs && choice.kernel == unit.kernels.float32.fused && products.is_finite &&
+      sums.is_finite && std::max(products.largest, sums.largest) < kQuickLargest &&
+      std::max(first.fraction_bits, second.fraction_bits) <= 7)
+    return {unit.kernels.float32_of_pairs, false};
   if (multiplies && choice.kernel == unit.kernels.float32.listed &&
       choice.direction == FE_TONEAREST)
     return {unit.kernels.float32_of_rounded, false};
@@ -104,6 +113,12 @@ Choice choose_for_products(const CpuUnit& unit, const Extent& first, const Exten
 bool has_normal_products(const CpuUnit& unit, const Extent& first, const Extent& second) {
   const Bounds products = product_bounds(unit, first, second);
   return products.is_finite && products.finest >= kLeastNormal;
+}
+
+bool suits_significands(const CpuUnit& unit, const Extent& first, const Extent& second) {
+  const int bits = std::min(std::max(first.fraction_bits, second.fraction_bits), unit.bits);
+  return bits <= unit.key_bits && second.largest < 0x1p126 &&
+         has_normal_products(unit, first, second);
 }
 
 Choice choose_rounding(const CpuUnit& unit, const Extent& first, const Extent& second) {

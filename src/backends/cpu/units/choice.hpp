@@ -21,13 +21,17 @@ struct Choice {
 };
 
 Bounds bounds_of(const Extent& extent);
+Extent merged(const Extent& a, const Extent& b);
 
 // For `steps` products of operands within `first` and `second`.
-Choice choose_for_products(const CpuUnit& unit, const Extent& first, const Extent& second,
-                           const Extent& totals, int steps);
+Choice choose_for_products(const CpuUnit& unit, Keys keys, const Extent& first,
+                           const Extent& second, const Extent& totals, int steps);
 
 // Whether every one of those products is zero or a normal number.
 bool has_normal_products(const CpuUnit& unit, const Extent& first, const Extent& second);
+
+// Whether each of those products is a row's power of two times an entry of an expanded panel.
+bool suits_significands(const CpuUnit& unit, const Extent& first, const Extent& second);
 
 // For rounding each of those products.
 Choice choose_rounding(const CpuUnit& unit, const Extent& first, const Extent& second);

@@ -1,7 +1,10 @@
 #include "backends/cpu/units/cpu_unit.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "backends/unit_edges.hpp"
+#include "core/owned_circuit.hpp"
 #include "core/view.hpp"
 
 namespace approxnn::cpu {
@@ -19,9 +22,13 @@ std::array<std::vector<Entry>, 2> both_ways(const CircuitView& view, int side, E
 
 }  // namespace
 
-CpuUnit::CpuUnit(const CircuitView& view, const UnitKernels& unit_kernels)
+CpuUnit::CpuUnit(const CircuitView& view, const UnitKernels& unit_kernels, bool has_dot_product)
     : kernels(unit_kernels), kind(view.kind), bits(view.bits), summation(*view.summation) {
   const int codes = 1 << bits;
+  key_bits = std::max(summation.operands[0].fraction_bits, summation.operands[1].fraction_bits);
+  takes_pairs_ = has_dot_product && kind == CircuitKind::exact && key_bits <= 7 &&
+                 is_plain(summation) && summation.chunk == 0;
+  if (kind != CircuitKind::exact && !has_codes()) tabulate_significands(view);
   if (kind == CircuitKind::mantissa_table) mantissas = both_ways<uint16_t>(view, codes, 0);
   if (kind == CircuitKind::word_table) {
     nan_code = codes, side = static_cast<int>(divide_up(codes + 1, 4)) * 4;
@@ -47,8 +54,29 @@ CpuUnit::CpuUnit(const CircuitView& view, const UnitKernels& unit_kernels)
   most_move_ = std::max(most, 0) + error;
 }
 
+void CpuUnit::tabulate_significands(const CircuitView& view) {
+  key_bits = std::min(key_bits, bits);
+  // A formula is quicker than a table that leaves the L1 cache.
+  if (key_bits > (kind == CircuitKind::mantissa_table ? 9 : 5)) return;
+  const OwnedCircuit circuit(view);
+  const auto operand = [&](int key) { return 1 + std::ldexp(static_cast<float>(key), -key_bits); };
+  std::vector<int32_t> significands;
+  for (int first = 0; first < 1 << key_bits; ++first)
+    for (int second = 0; second < 1 << key_bits; ++second)
+      significands.push_back(
+          std::bit_cast<int32_t>(circuit.multiply(operand(first), operand(second))));
+  side = std::max(1 << key_bits, 4);
+  entries = both_ways<int32_t>({kind, key_bits, significands.data()}, side, 0);
+}
+
+Keys CpuUnit::keys_for(int64_t rows) const {
+  if (has_codes()) return Keys::codes;
+  if (summation.block > 0) return Keys::exponents;
+  return expands_for(rows) ? Keys::fractions : takes_pairs_ ? Keys::pairs : Keys::none;
+}
+
 bool CpuUnit::expands_for(int64_t rows) const {
-  return has_codes() && 6 * rows >= side && summation.block == 0 && !summation.rounds_product &&
+  return side > 0 && 6 * rows >= side && summation.block == 0 && !summation.rounds_product &&
          summation.rounding != rules::Rounding::stochastic;
 }
 

@@ -19,6 +19,9 @@ extern constinit const UnitKernels APPROXNN_UNIT_KERNELS{
     .extent = extent,
     .copy_panel = copy_panel,
     .codes = codes,
+    .fractions = fractions,
+    .row_pairs = row_pairs,
+    .panel_pairs = panel_pairs,
     .row_exponents = row_exponents,
     .panel_exponents = panel_exponents,
     .exact = list_exact,
@@ -42,6 +45,7 @@ extern constinit const UnitKernels APPROXNN_UNIT_KERNELS{
                        kQuick<NearestEvenNormal<Guard::overflowing>>},
     .round_products_quickly = round_products_quickly,
     .float32_of_rounded = add_in_order<Float32, Rounded>,
+    .float32_of_pairs = add_pairs,
     .tensor_core = tensor_core,
     .add_int32 = add_int32};
 

@@ -31,13 +31,14 @@ struct Run {
   const rules::FloatFormat* format;  // that the additions round to
   int rows, steps;
 
-  // Operands as [row][kLineStride] and [step][width], and their codes or exponents likewise.
+  // Operands as [row][kLineStride] and [step][width], and their keys likewise.
   const float *first, *second;
   const int32_t *first_keys, *second_keys;
 
   // A table, [first][second], or the other way round for `expand`. Its rows have `side` entries.
   const void* table;
   int bits, side;
+  bool has_significands;     // in the table, which `expand` scales by the panel's powers of two
   bool has_normal_products;  // no operand is infinite or NaN, and no product under- or overflows
 
   // Listed products, of 4 bytes each. A row's start at step * step_stride + places[row][step].
@@ -45,6 +46,8 @@ struct Run {
   void* terms;
   int step_stride;
   const int32_t* places;
+  const float* scales;  // [row][scale_stride]; a listed float is yet to be multiplied by its row's
+  int scale_stride;
   uint32_t* draws[3];  // Philox's words
   DrawOrigin origin;
 
@@ -72,6 +75,12 @@ struct UnitKernels {
                      int lines);
   // A table's index times `scale`. NaN's is `nan_code`, unless that is 0.
   void (*codes)(const float* values, int count, int bits, int nan_code, int scale, int32_t* keys);
+  // The top `bits` fraction bits times `scale`, and the signed powers of two if they are wanted.
+  void (*fractions)(const float* values, int count, int bits, int scale, int32_t* keys,
+                    float* scales);
+  // Two steps in each word, as bfloat16 with the earlier one on top.
+  void (*row_pairs)(const float* values, int count, int32_t* keys);
+  void (*panel_pairs)(const float* values, int steps, int32_t* keys);
   // What `tensor_core` aligns by.
   void (*row_exponents)(const float* values, int count, int least, int32_t* keys);
   void (*panel_exponents)(const float* values, int steps, int least, int32_t* keys);
@@ -85,7 +94,7 @@ struct UnitKernels {
   // quick_sums.hpp has the conditions of these, and choice.cpp tests them.
   QuickSum float32, toward_zero;
   QuickSum nearest[4], nearest_normal[3];  // by Guard
-  UnitKernel round_products_quickly, float32_of_rounded, tensor_core, add_int32;
+  UnitKernel round_products_quickly, float32_of_rounded, float32_of_pairs, tensor_core, add_int32;
 };
 
 extern const UnitKernels kPortableUnits, kAvx2Units, kAvx512Units;

@@ -7,7 +7,9 @@ unit_kernels = files('kernels.cpp')
 unit_flags = cpp.get_id() == 'gcc' ? ['-funswitch-loops', '-frounding-math'] : ['-Wno-pass-failed']
 unit_builds = {'Portable': [4, []]}
 if host_machine.cpu_family() == 'x86_64'
-  unit_builds += {'Avx2': [8, avx2_flags], 'Avx512': [16, avx512_flags]}
+  # With 32 registers there is room to interleave the long chains of neighbouring outputs.
+  interleaving = cpp.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : []
+  unit_builds += {'Avx2': [8, avx2_flags], 'Avx512': [16, avx512_flags + interleaving]}
 endif
 foreach name, build : unit_builds
   parts += static_library(name.to_lower() + '_units', unit_kernels,

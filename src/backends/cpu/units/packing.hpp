@@ -44,6 +44,30 @@ void codes(const float* values, int count, int bits, int nan_code, int scale, in
   }
 }
 
+void fractions(const float* values, int count, int bits, int scale, int32_t* keys, float* scales) {
+  for (int i = 0; i < count; i += kLanes) {
+    const auto words = load<Words>(values + i);
+    store(keys + i, ((words & rules::kFractionBits) >> (23 - bits)) * scale);
+    if (scales != nullptr) store(scales + i, words & ~rules::kFractionBits);
+  }
+}
+
+void row_pairs(const float* values, int count, int32_t* keys) {
+  using Halves = uint32_t __attribute__((vector_size(2 * kLanes)));
+  for (int i = 0; i < count; i += kLanes) {
+    const auto both = load<Longs>(values + i);
+    store(keys + i / 2, __builtin_convertvector(both | both >> 48, Halves));
+  }
+}
+
+void panel_pairs(const float* values, int steps, int32_t* keys) {
+  for (int step = 0; step < steps; step += 2, values += 2 * kWidth, keys += kWidth)
+    for (int i = 0; i < kWidth; i += kLanes) {
+      const Words later = step + 1 < steps ? load<Words>(values + kWidth + i) : Words{};
+      store(keys + i, load<Words>(values + i) | later >> 16);
+    }
+}
+
 // Biased, in 16 bits. A zero's is so low that its products never have the largest.
 APPROXNN_INLINE Words exponents(const float* values, int least) {
   const Ints field = load<Ints>(values) >> 23 & 255;
@@ -90,7 +114,8 @@ APPROXNN_INLINE Ints interleaved(Ints a, Ints b, std::index_sequence<Lane...>) {
 
 // Transposes the table's rows that a panel's codes name. Many output rows then share the work, and
 // each reads its products as whole vectors.
-void expand(const Run& run) {
+template <bool HasSignificands>
+void expand_panel(const Run run) {
   constexpr auto kEach = std::make_index_sequence<kLanes>();
   const int side = run.side;
   for (int step = 0; step < run.steps; ++step)
@@ -100,17 +125,27 @@ void expand(const Run& run) {
         lines[lane] = static_cast<const int32_t*>(run.table) +
                       run.second_keys[step * kWidth + vector * kLanes + lane] * side;
       int32_t* to = static_cast<int32_t*>(run.terms) + step * run.step_stride + vector * kLanes;
+      const auto scale = as<Floats>(load<Words>(run.second + step * kWidth + vector * kLanes) &
+                                    ~rules::kFractionBits);
+      const auto put = [&](int code, Ints entries) {
+        store(to + code * kWidth,
+              HasSignificands ? as<Ints>(as<Floats>(entries) * scale) : entries);
+      };
       for (int code = 0; code < side; code += 4, to += 4 * kWidth) {
         const Ints a = quads(lines, code), b = quads(lines + 1, code);
         const Ints c = quads(lines + 2, code), d = quads(lines + 3, code);
         const Ints low_ac = interleaved<0>(a, c, kEach), low_bd = interleaved<0>(b, d, kEach);
         const Ints high_ac = interleaved<1>(a, c, kEach), high_bd = interleaved<1>(b, d, kEach);
-        store(to, interleaved<0>(low_ac, low_bd, kEach));
-        store(to + kWidth, interleaved<1>(low_ac, low_bd, kEach));
-        store(to + 2 * kWidth, interleaved<0>(high_ac, high_bd, kEach));
-        store(to + 3 * kWidth, interleaved<1>(high_ac, high_bd, kEach));
+        put(0, interleaved<0>(low_ac, low_bd, kEach));
+        put(1, interleaved<1>(low_ac, low_bd, kEach));
+        put(2, interleaved<0>(high_ac, high_bd, kEach));
+        put(3, interleaved<1>(high_ac, high_bd, kEach));
       }
     }
+}
+
+void expand(const Run& run) {
+  run.has_significands ? expand_panel<true>(run) : expand_panel<false>(run);
 }
 
 }  // namespace

@@ -7,22 +7,33 @@
 namespace approxnn::cpu {
 namespace {
 
-// A product. `plus` and `minus` give total + product and -total - product, each rounded once.
-struct Listed {
-  Floats product;
-  APPROXNN_INLINE Listed(const Run& run, int row, int step, int vector)
-      : product(load<Floats>(listed_terms<float>(run, row, step) + vector * kLanes)) {}
-  APPROXNN_INLINE Floats plus(Floats total) const { return total + product; }
-  APPROXNN_INLINE Floats minus(Floats total) const { return negated(product, splat(1.0F), total); }
-};
-
-struct Fused {
+// An exact product. `plus` and `minus` give total + product and -total - product, each rounded
+// once.
+struct Factors {
   Floats a, b;
-  APPROXNN_INLINE Fused(const Run& run, int row, int step, int vector)
-      : a(splat(run.first[int64_t{row} * kLineStride + step])),
-        b(load<Floats>(run.second + int64_t{step} * kWidth + vector * kLanes)) {}
   APPROXNN_INLINE Floats plus(Floats total) const { return fused(a, b, total); }
   APPROXNN_INLINE Floats minus(Floats total) const { return negated(a, b, total); }
+};
+
+struct Listed : Factors {
+  APPROXNN_INLINE Listed(const Run& run, int row, int step, int vector)
+      : Factors{splat(listed_scale(run, row, step)),
+                load<Floats>(listed_terms<float>(run, row, step) + vector * kLanes)} {}
+};
+
+struct Fused : Factors {
+  APPROXNN_INLINE Fused(const Run& run, int row, int step, int vector)
+      : Factors{splat(run.first[int64_t{row} * kLineStride + step]),
+                load<Floats>(run.second + int64_t{step} * kWidth + vector * kLanes)} {}
+};
+
+// Two steps' products, of finite operands with at most 7 fraction bits.
+struct Pair {
+  Words a, b;
+  APPROXNN_INLINE Pair(const Run& run, int row, int step, int vector)
+      : a(as<Words>(Ints{} + run.first_keys[int64_t{row} * kLineStride + step])),
+        b(load<Words>(run.second_keys + int64_t{step} * kWidth + vector * kLanes)) {}
+  APPROXNN_INLINE Floats plus(Floats total) const { return dot_product(a, b, total); }
 };
 
 struct Rounded : Fused {
@@ -39,6 +50,7 @@ APPROXNN_INLINE void for_row_blocks(Run part, const Body& body) {
     part.first += Rows * kLineStride;
     part.first_keys += Rows * kLineStride;
     part.places += Rows * kLineStride;
+    part.scales += Rows * part.scale_stride;
     part.totals = static_cast<float*>(part.totals) + Rows * kWidth;
   }
 }
@@ -93,9 +105,15 @@ struct Float32 : InRegisters<Floats, 6> {
   }
 };
 
+void add_pairs(const Run& run) {
+  Run halved = run;
+  halved.steps = (run.steps + 1) / 2;
+  add_in_order<Float32, Pair>(halved);
+}
+
 // A narrower format. Adding a large power of two puts the format's last bit at the float's, so
 // finite values must stay below 2^100. Rounding twice in one direction equals rounding once.
-struct Narrow : InRegisters<Floats, 4> {
+struct Narrow : InRegisters<Floats, kLanes == 16 ? 6 : 3> {
   Words least, limit;
   Floats largest;
   int dropped;  // the fraction bits that the format lacks
@@ -116,6 +134,8 @@ struct Narrow : InRegisters<Floats, 4> {
   APPROXNN_INLINE Floats guarded(Floats x) const {
     if constexpr (Kind == Guard::saturating) return lesser(greater(x, -largest), largest);
     const Words size = as<Words>(x) & ~rules::kSignBit, sign = as<Words>(x) ^ size;
+    if constexpr (Kind == Guard::overflowing && kLanes == 16)  // one masked instruction
+      return as<Ints>(size) > as<Ints>(largest) ? x * INFINITY : x;
     if constexpr (Kind == Guard::overflowing)
       return fused(
           x, as<Floats>(as<Words>(as<Ints>(size) > as<Ints>(largest)) & rules::kExponentBits), x);
@@ -169,8 +189,8 @@ struct NearestEven : Narrow {
     const auto down = as<Words>(product.minus(total) + as<Floats>(rounder));
     // Setting the half step's bit saves an instruction, but would turn infinity into NaN.
     if constexpr (Kind == Guard::none || Kind == Guard::saturating)
-      return guarded<Kind>(as<Floats>((up | 1) & (down | ~2U)) - as<Floats>(rounder));
-    return guarded<Kind>(as<Floats>(up & ~1U & (down | ~2U)) - as<Floats>(rounder & ~1U));
+      return guarded<Kind>(as<Floats>(masked(up, down, ~2U) | 1) - as<Floats>(rounder));
+    return guarded<Kind>(as<Floats>(masked(up, down, ~2U) & ~1U) - as<Floats>(rounder & ~1U));
   }
 };
 
@@ -211,7 +231,7 @@ struct Int32 : InRegisters<Words, 4> {
   }
 
   APPROXNN_INLINE Words operator()(Words total, const Listed& listed) const {
-    const auto product = as<Words>(listed.product);
+    const auto product = as<Words>(listed.b);
     Words sum = total + product;
     if constexpr (Kind == Adder::lower_part_or) {
       // An OR is a sum less the bits in common, and the top one of those carries instead.

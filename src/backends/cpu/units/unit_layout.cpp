@@ -36,19 +36,26 @@ void UnitLayout::pack_rows(const View& rows, const rules::FloatFormat& format,
   const UnitKernels& kernels = unit.kernels;
   const auto count = static_cast<int>(rows.shape[0]), steps = static_cast<int>(rows.shape[1]);
   const int padded = rounded_up(steps, kernels.width / 2);
-  copy(rows, to.values, kLineStride);
   for (int row = 0; row < rounded_up(count, kRowGroup); ++row) {
+    // A strip stays in the L1 cache, and is whole groups and whole blocks of a transposition.
+    constexpr int kStrip = 2 * kRowGroup;
     float* line = to.values + row * kLineStride;
+    int32_t* its_keys = to.keys + row * kLineStride;
+    if (row % kStrip == 0)
+      copy(sliced(rows, 0, row, std::min(kStrip, count - row)), line, kLineStride);
     std::fill(line + (row < count ? steps : 0), line + padded, 0.0F);
-    if (unit.has_codes())
-      kernels.codes(line, padded, unit.bits, unit.nan_code, kernels.width,
-                    to.keys + row * kLineStride);
-    else if (unit.summation.block > 0)
-      kernels.row_exponents(line, padded, format.least_exponent, to.keys + row * kLineStride);
+    if (keys == Keys::codes)
+      kernels.codes(line, padded, unit.bits, unit.nan_code, kernels.width, its_keys);
+    if (keys == Keys::fractions)
+      kernels.fractions(line, padded, unit.key_bits, kernels.width, its_keys,
+                        to.scales + row * kLineStride);
+    if (keys == Keys::pairs) kernels.row_pairs(line, padded, its_keys);
+    if (keys == Keys::exponents)
+      kernels.row_exponents(line, padded, format.least_exponent, its_keys);
+    if (keys != Keys::codes && row % kRowGroup == kRowGroup - 1)
+      to.extents[row / kRowGroup] =
+          kernels.extent(line - (kRowGroup - 1) * kLineStride, kRowGroup, padded, kLineStride);
   }
-  for (int row = 0; row < count && !unit.has_codes(); row += kRowGroup)
-    to.extents[row / kRowGroup] = kernels.extent(
-        to.values + row * kLineStride, std::min(kRowGroup, count - row), padded, kLineStride);
 }
 
 void UnitLayout::pack_panel(const View& columns, const rules::FloatFormat& format,
@@ -59,7 +66,10 @@ void UnitLayout::pack_panel(const View& columns, const rules::FloatFormat& forma
   copy(columns, to.values, kernels.width);
   if (unit.has_codes()) return kernels.codes(to.values, size, unit.bits, unit.nan_code, 1, to.keys);
   *to.extents = kernels.extent(to.values, 1, size, 0);
-  if (unit.summation.block > 0)
+  if (keys == Keys::fractions)
+    kernels.fractions(to.values, size, unit.key_bits, 1, to.keys, nullptr);
+  if (keys == Keys::pairs) kernels.panel_pairs(to.values, steps, to.keys);
+  if (keys == Keys::exponents)
     kernels.panel_exponents(to.values, steps, format.least_exponent, to.keys);
 }
 

@@ -7,17 +7,19 @@
 
 namespace approxnn::cpu {
 
-// As in Run. Only units with codes or blocks have keys, and only those without codes have extents:
+// As in Run. Only rows with fractions for keys have scales. Only units without codes have extents:
 // one for each group of rows, and one for a panel.
 struct PackedOperand {
   float* values;
   int32_t* keys;
+  float* scales;
   Extent* extents;
 };
 
 struct UnitLayout {
   const CpuUnit& unit;
   const InstructionSet& instructions;
+  Keys keys;
 
   // [rows, steps] and [steps, up to `width` columns]. Both are padded with zeros.
   void pack_rows(const View& rows, const rules::FloatFormat& format, const PackedOperand& to) const;

@@ -29,19 +29,17 @@ class UnitCircuit final : public PreparedCircuit {
 
  private:
   // Packed rows stay in the L2 cache, unless more of them can share a table's expansion.
-  int64_t most_rows() const { return unit_.has_codes() ? 86 * kRowGroup : 22 * kRowGroup; }
+  int64_t most_rows() const { return unit_.side > 0 ? 86 * kRowGroup : 22 * kRowGroup; }
 
   // Rough cycles for one matrix.
   double cycles(const View& rows, const View& columns, const View& out) const {
-    const Summation& unit = unit_.summation;
     const int64_t width = unit_.kernels.width, parts = divide_up(out.shape[-2], most_rows());
     const auto down = static_cast<double>(divide_up(out.shape[-2], 3) * 3);
     const auto across = static_cast<double>(divide_up(out.shape[-1], width) * width);
-    const bool is_plain = unit_.kind == CircuitKind::exact && is_float32(unit.format) &&
-                          unit.block == 0 && !unit.rounds_product &&
-                          unit.rounding != rules::Rounding::stochastic;
+    const bool is_quick = unit_.kind == CircuitKind::exact && is_plain(unit_.summation);
+    const bool has_table = unit_.has_codes() || unit_.kind == CircuitKind::mantissa_table;
     const bool expands = unit_.expands_for(out.shape[-2]);
-    const double product = (is_plain ? 1.0 : unit_.has_codes() && !expands ? 24.0 : 5.0) / width;
+    const double product = (is_quick ? 1.0 : has_table && !expands ? 24.0 : 5.0) / width;
     const auto moving = [](const View& matrix) { return matrix.stride(-1) == 1 ? 0.4 : 0.7; };
     const double panel = moving(columns) + (expands ? 0.2 * unit_.side : 0);
     return rows.shape[-1] * (down * (moving(rows) + across * product) + across * parts * panel) +
@@ -76,7 +74,7 @@ void UnitCircuit::accumulate(const View& first, const View& second, const View& 
     const bool can_go_down = down < divide_up(height, kRowGroup);
     const bool can_go_across = across < divide_up(breadth, width);
     if (!can_go_down && !can_go_across) break;
-    const bool is_broad = unit_.has_codes() || breadth / across >= height / down;
+    const bool is_broad = unit_.side > 0 || breadth / across >= height / down;
     ++(can_go_across && (is_broad || !can_go_down) ? across : down);
   }
 
@@ -118,8 +116,13 @@ const UnitKernels& unit_kernels_for([[maybe_unused]] int vector_bits) {
 
 std::shared_ptr<const PreparedCircuit> prepare_unit(const CircuitView& view, Workspace& workspace,
                                                     const UnitKernels* kernels) {
+  // The mantissa kernels take pairs just where the processor's dot product is right and quick.
+  const bool has_dot_product =
+      kernels != nullptr ||
+      std::ranges::any_of(workspace.instructions.kernels, &Kernel::pack_pairs);
   if (kernels == nullptr) kernels = &unit_kernels_for(workspace.instructions.vector_bits);
-  return std::make_shared<UnitCircuit>(std::make_shared<CpuUnit>(view, *kernels), workspace);
+  return std::make_shared<UnitCircuit>(std::make_shared<CpuUnit>(view, *kernels, has_dot_product),
+                                       workspace);
 }
 
 }  // namespace approxnn::cpu

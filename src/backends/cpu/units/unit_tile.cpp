@@ -5,6 +5,7 @@
 #endif
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "backends/cpu/units/choice.hpp"
@@ -14,8 +15,13 @@
 namespace approxnn::cpu {
 namespace {
 
-// How many steps are packed, listed for a group of rows, and expanded, at a time.
-constexpr int kPackedSteps = 256, kListedSteps = 32, kExpandedSteps = 4;
+// How many steps are packed, and listed for a group of rows, at a time.
+constexpr int kPackedSteps = 256, kListedSteps = 32;
+constexpr auto kOnes = [] {
+  std::array<float, 2 * kLongestBlock> ones{};
+  ones.fill(1);
+  return ones;
+}();
 constexpr Extent kOnlyZeros{128, 0, 0, true};
 
 void round_toward(int direction) {
@@ -34,7 +40,7 @@ class UnitTile {
       : unit_(unit),
         kernels_(unit.kernels),
         job_(job),
-        layout_{unit, instructions},
+        layout_{unit, instructions, unit.keys_for(job.out.shape[0])},
         summation_(unit.summation),
         depth_(job.rows.shape[1]),
         rows_(static_cast<int>(job.out.shape[0])),
@@ -58,8 +64,7 @@ class UnitTile {
     const std::shared_ptr<PackCache::Entry> kept = kept_panels();
     std::byte* next = kept ? kept->memory.reserve(0) : nullptr;
     for_panels([&] {
-      if (column_ == 0)
-        layout_.pack_rows(sliced(job_.rows, 1, begin_, steps_), summation_.operands[0], first_);
+      if (column_ == 0) pack_rows();
       if (kept)
         next += place_panel(next);
       else
@@ -71,7 +76,8 @@ class UnitTile {
   }
 
  private:
-  bool has_keys() const { return unit_.has_codes() || summation_.block > 0; }
+  bool has_keys() const { return layout_.keys != Keys::none; }
+  int expanded_steps() const { return std::clamp(8192 / (unit_.side * width_), 4, kListedSteps); }
   size_t totals_size() const { return size_t{1} * padded_rows_ * rounded_up(columns_, width_); }
   int group_size() const { return kRowGroup * width_; }
 
@@ -86,12 +92,14 @@ class UnitTile {
     take(chunk_sums_, totals_size(), summation_.chunk > 0);
     take(first_.values, padded_rows_ * kLineStride);
     take(first_.keys, padded_rows_ * kLineStride, has_keys());
+    take(first_.scales, padded_rows_ * kLineStride, layout_.keys == Keys::fractions);
     take(first_.extents, padded_rows_ / kRowGroup);
     take(second_.values, kPackedSteps * width_);
     take(second_.keys, kPackedSteps * width_);
     take(second_.extents, 1);
     take(places_, kRowGroup * kLineStride);
-    take(terms_, expands_ ? kExpandedSteps * unit_.side * width_ : kLongestBlock * group_size());
+    take(terms_, std::max(expands_ ? expanded_steps() * unit_.side * width_ : 0,
+                          kLongestBlock * group_size()));
     for (uint32_t*& words : draws_) take(words, kLongestBlock * group_size());
     return used;
   }
@@ -99,7 +107,7 @@ class UnitTile {
   template <class Body>
   void for_panels(const Body& body) {
     // Expanding crowds the cache, and reads the rows' codes in short pieces.
-    const int most = expands_ ? 8 * kExpandedSteps : kPackedSteps;
+    const int most = expands_ ? kListedSteps : kPackedSteps;
     for (begin_ = 0; begin_ < depth_; begin_ += steps_) {
       steps_ = static_cast<int>(next_pause(summation_, begin_, most, depth_) - begin_);
       for (column_ = 0; column_ < columns_; column_ += width_) body();
@@ -108,6 +116,13 @@ class UnitTile {
 
   View panel_of(const View& matrix) const {
     return sliced(matrix, 1, column_, std::min(width_, columns_ - column_));
+  }
+
+  void pack_rows() {
+    layout_.pack_rows(sliced(job_.rows, 1, begin_, steps_), summation_.operands[0], first_);
+    if (!unit_.has_codes())
+      all_rows_ = std::accumulate(first_.extents, first_.extents + padded_rows_ / kRowGroup,
+                                  kOnlyZeros, merged);
   }
 
   void pack_panel() const {
@@ -151,8 +166,9 @@ class UnitTile {
   }
 
   // Steps count from the first that is packed.
-  Run run_for(int row, int rows, int step, int steps) const {
-    const int way = job_.origin.swapped != expands_ ? 1 : 0;
+  Run run_for(int row, int rows, int step, int steps, bool expands = false) const {
+    const int way = job_.origin.swapped != expands ? 1 : 0;
+    const bool scales = expands && !unit_.has_codes();
     const int32_t* first_keys = first_.keys + row * kLineStride + step;
     Run run{.unit = &summation_,
             .format = &summation_.format,
@@ -162,13 +178,17 @@ class UnitTile {
             .second = second_.values + step * width_,
             .first_keys = first_keys,
             .second_keys = second_.keys + step * width_,
-            .table = unit_.has_codes() ? static_cast<const void*>(unit_.entries[way].data())
-                                       : unit_.mantissas[way].data(),
+            .table = unit_.has_codes() || expands
+                         ? static_cast<const void*>(unit_.entries[way].data())
+                         : unit_.mantissas[way].data(),
             .bits = unit_.bits,
             .side = unit_.side,
+            .has_significands = scales,
             .terms = terms_,
-            .step_stride = expands_ ? unit_.side * width_ : group_size(),
-            .places = expands_ ? first_keys : places_,
+            .step_stride = expands ? unit_.side * width_ : group_size(),
+            .places = expands ? first_keys : places_,
+            .scales = scales ? first_.scales + row * kLineStride + step : kOnes.data(),
+            .scale_stride = scales ? kLineStride : 0,
             .draws = {draws_[0], draws_[1], draws_[2]},
             .origin = job_.origin,
             .totals = sums_at(summation_.chunk > 0 ? chunk_sums_ : totals_, row)};
@@ -179,15 +199,15 @@ class UnitTile {
   }
 
   void add_panel() {
-    const int chunk = summation_.chunk, group = expands_ ? rows_ : kRowGroup;
+    const int chunk = summation_.chunk;
     for (int64_t k = begin_, end = 0; k < begin_ + steps_; k = end) {
       end = within_chunk(summation_, k, begin_ + steps_);
       const bool starts_chunk = chunk > 0 && k % chunk == 0;
       if (starts_chunk) std::fill_n(sums_at(chunk_sums_, 0), padded_rows_ * width_, 0.0F);
       const bool is_zero = chunk > 0 ? starts_chunk : k == 0 && !job_.starts_from_output;
-      for (int row = 0; row < rows_; row += group)
-        add(row, std::min(group, rows_ - row), static_cast<int>(k - begin_),
-            static_cast<int>(end - k), is_zero);
+      const auto step = static_cast<int>(k - begin_), steps = static_cast<int>(end - k);
+      if (!add_at_once(step, steps, is_zero))
+        for (int row = 0; row < rows_; row += kRowGroup) add_group(row, step, steps, is_zero);
       if (chunk > 0 && (end % chunk == 0 || end == depth_))
         for (int row = 0; row < rows_; row += kRowGroup) add_chunk(row, (end - 1) / chunk * chunk);
     }
@@ -204,22 +224,41 @@ class UnitTile {
     round_toward(FE_TONEAREST);
   }
 
-  void add(int row, int rows, int step, int steps, bool is_zero) {
-    const Run whole = run_for(row, rows, step, steps);
+  Choice choice_for(const Run& run, const Extent& first, bool is_zero) const {
+    if (unit_.is_integer()) return {is_int64_ ? kernels_.add_int64 : kernels_.add_int32};
+    return choose_for_products(unit_, layout_.keys, first, *second_.extents,
+                               is_zero ? kOnlyZeros : extent_of(run.totals, run.rows), run.steps);
+  }
+
+  // Takes all rows, unless their products must be listed one group at a time.
+  bool add_at_once(int step, int steps, bool is_zero) {
+    const bool expands =
+        expands_ && (unit_.has_codes() || suits_significands(unit_, all_rows_, *second_.extents));
+    if (!expands && unit_.kind != CircuitKind::exact) return false;
+    const Run whole = run_for(0, rows_, step, steps);
+    const Choice choice = choice_for(whole, all_rows_, is_zero);
+    if (!choice.lists_products) return call(choice, whole), true;
+    for (int done = 0; expands && done < steps; done += expanded_steps()) {
+      const Run run =
+          run_for(0, rows_, step + done, std::min(expanded_steps(), steps - done), true);
+      kernels_.expand(run);
+      call(choice, run);
+    }
+    return expands;
+  }
+
+  void add_group(int row, int step, int steps, bool is_zero) {
+    const Run whole = run_for(row, std::min(kRowGroup, rows_ - row), step, steps);
     const Extent &first = first_.extents[row / kRowGroup], &second = *second_.extents;
-    Choice choice{is_int64_ ? kernels_.add_int64 : kernels_.add_int32};
-    if (!unit_.is_integer())
-      choice = choose_for_products(unit_, first, second,
-                                   is_zero ? kOnlyZeros : extent_of(whole.totals, rows), steps);
+    const Choice choice = choice_for(whole, first, is_zero);
     if (!choice.lists_products) return call(choice, whole);
 
     const bool is_normal = !unit_.has_codes() && has_normal_products(unit_, first, second);
-    const int most =
-        expands_ ? kExpandedSteps : rounded_up(kListedSteps, std::max(summation_.block, 1));
+    const int most = rounded_up(kListedSteps, std::max(summation_.block, 1));
     for (int done = 0; done < steps; done += most) {
-      Run run = run_for(row, rows, step + done, std::min(most, steps - done));
+      Run run = run_for(row, whole.rows, step + done, std::min(most, steps - done));
       run.has_normal_products = is_normal;
-      (expands_ ? kernels_.expand : unit_.multiplier())(run);
+      unit_.multiplier()(run);
       if (summation_.rounding == rules::Rounding::stochastic) kernels_.draw(run);
       if (summation_.rounds_product) call(choose_rounding(unit_, first, second), run);
       call(choice, run);
@@ -231,7 +270,6 @@ class UnitTile {
     Run run = run_for(row, std::min(kRowGroup, rows_ - row), 0, 1);
     run.origin.draws.first_step += static_cast<uint32_t>(first_step - begin_);
     run.format = &summation_.total;
-    run.places = places_;
     run.terms = std::exchange(run.totals, sums_at(totals_, row));
     if (summation_.rounding == rules::Rounding::stochastic) kernels_.draw(run);
     run.draws[1] = run.draws[2];
@@ -252,6 +290,7 @@ class UnitTile {
   int64_t begin_ = 0;
   int steps_ = 0, column_ = 0;
   PackedOperand first_{}, second_{};
+  Extent all_rows_ = kOnlyZeros;
 
   float *totals_ = nullptr, *chunk_sums_ = nullptr, *terms_ = nullptr;
   int32_t* places_ = nullptr;

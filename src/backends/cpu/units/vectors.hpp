@@ -96,6 +96,28 @@ APPROXNN_INLINE Ints quads(const int32_t* const* lines, int64_t at) {
 }
 #endif
 
+// a & (b | kept)
+APPROXNN_INLINE Words masked(Words a, Words b, uint32_t kept) {
+#if defined(__AVX512F__) && APPROXNN_UNIT_LANES == 16
+  return as<Words>(
+      _mm512_ternarylogic_epi32(as<__m512i>(a), as<__m512i>(b), as<__m512i>(splat(kept)), 0xE0));
+#else
+  return a & (b | kept);
+#endif
+}
+
+// total + a * b for the upper bfloat16 of each word, and then for the lower. In assembly, so that
+// no compiler flag lets other code need the instruction.
+APPROXNN_INLINE Floats dot_product(Words a, Words b, Floats total) {
+#if defined(__AVX512F__) && APPROXNN_UNIT_LANES == 16
+  asm("vdpbf16ps %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
+  return total;
+#else
+  total = fused(as<Floats>(a & ~0xFFFFU), as<Floats>(b & ~0xFFFFU), total);
+  return fused(as<Floats>(a << 16), as<Floats>(b << 16), total);
+#endif
+}
+
 // Calls body(row, vector) for a block of outputs, unrolled so that arrays of them are registers.
 template <int Rows, class Body>
 APPROXNN_INLINE void for_block(const Body& body) {
@@ -110,6 +132,10 @@ template <class T>
 APPROXNN_INLINE const T* listed_terms(const Run& run, int row, int step) {
   return static_cast<const T*>(run.terms) + int64_t{step} * run.step_stride +
          run.places[int64_t{row} * kLineStride + step];
+}
+
+APPROXNN_INLINE float listed_scale(const Run& run, int row, int step) {
+  return run.scales[int64_t{row} * run.scale_stride + step];
 }
 
 }  // namespace
