@@ -1,135 +1,92 @@
-// Times multiply-accumulate units on one thread, beside oneDNN's float32 product. The operands are
-// rounded beforehand; `approxnn bench` includes that too.
-// Usage: units [DEVICE [PART OF A UNIT'S NAME [M N K]]]
-#include <algorithm>
+// Times multiply-accumulate units on one thread, with the encoding of both operands.
+// Usage: units [DEVICE [PART OF A UNIT'S TEXT [M N K]]]
 #include <chrono>
-#include <functional>
-#include <random>
 
+#include "approx/arithmetic/passes.hpp"
+#include "approx/unit_keys.hpp"
 #include "backends/cpu/exact/library.hpp"
 #include "backends/devices.hpp"
 #include "core/message.hpp"
-#include "core/rules/accumulators.hpp"
-#include "core/tensor.hpp"
+#include "core/primitives/primitives.hpp"
 
 namespace approxnn {
 namespace {
 
-using rules::FloatFormat;
-using rules::Rounding;
-
 struct Row {
-  const char* name;
-  double target;  // 0 for none
-  Summation unit;
-  CircuitKind kind = CircuitKind::exact;
-  int bits = 0;
-  float deviation = 1;
+  const char *unit, *beside = "exact";
 };
 
-FloatFormat format_of(int exponent_bits, int fraction_bits) {
-  const int bias = (1 << (exponent_bits - 1)) - 1;
-  return {fraction_bits, 1 - bias, std::ldexp(2 - std::ldexp(1.0F, -fraction_bits), bias)};
-}
+constexpr Row kRows[] = {
+    {"exact:bf16"},
+    {"exact:e4m3"},
+    {"exact:mxfp4"},
+    {"exact:fp16"},
+    {"exact:fp32"},
+    {"{operands: e4m3, scaling: tensor, rounding: stochastic}"},
+    {"{operands: posit8}"},
+    {"{operands: bf16, multiplier: mbm:7}", "mbm:7"},
+    {"{operands: e4m3, scaling: tensor, multiplier: lmul:3}", "lmul:3"},
+    {"{operands: e2m1, scaling: block, multiplier: lmul:3}", "lmul:3"},
+    {"{operands: fp16, accumulator: {format: fp16}}"},
+    {"{operands: bf16, accumulator: {format: bf16}}"},
+    {"{operands: e4m3, scaling: tensor, accumulator: {format: e6m9, chunk: 64}}"},
+    {"{operands: e4m3, scaling: tensor, accumulator: {format: fp16}}"},
+    {"{accumulator: {format: fp16}}"},
+    {"{accumulator: {format: e4m3}}"},
+    {"{accumulator: {format: e5m22}}"},
+    {"{operands: bf16, multiplier: mbm:7, accumulator: {format: fp16}}"},
+    {"{operands: e4m3, multiplier: lmul:3, accumulator: {format: fp16}}"},
+    {"{operands: bf16, multiplier: mitchell:7, accumulator: {format: fp16}}"},
+    {"{multiplier: drum:s8:4, accumulator: {bits: 20}}"},
+    {"{multiplier: drum:s8:4, accumulator: {bits: 16, overflow: wrap}}"},
+    {"{multiplier: drum:s8:4, accumulator: {bits: 32, adder: loa:6}}"},
+    {"{multiplier: drum:s8:4, accumulator: {bits: 32, adder: an_adder}}"},
+    {"h100:e4m3"},
+    {"a100:fp16"},
+    {"v100:fp16"},
+    {"{operands: fp16, accumulator: {block: 16, kept_bits: 32}}"},
+    {"{operands: e4m3, multiplier: lmul:3, accumulator: {block: 32, kept_bits: 13}}"},
+    {"{operands: fp16, accumulator: {format: fp16, rounding: toward_zero}}"},
+    {"{operands: fp16, accumulator: {format: fp16, rounding: stochastic}}"},
+    {"{operands: fp16, product: fp16}"},
+    {"a_word_table"},
+    {"{multiplier: a_word_table, accumulator: {format: fp16}}"}};
 
-std::vector<Row> rows() {
-  using enum CircuitKind;
-  const FloatFormat fp16 = format_of(5, 10), bf16 = format_of(8, 7), e4m3{3, -6, 448, true};
-  const auto sum = [](FloatFormat operands, FloatFormat format = {}, int chunk = 0,
-                      Rounding rounding = Rounding::nearest_even) {
-    return Summation{
-        .operands = {operands, operands}, .format = format, .rounding = rounding, .chunk = chunk};
+Multiplier multiplier_of(const std::string& text) {
+  const NumberFormat e4m3 = NumberFormat::parse("e4m3", ""), bf16 = NumberFormat::parse("bf16", "");
+  const auto product = [&](int a, int b) {
+    const float exact = e4m3.value_of(a) * e4m3.value_of(b);
+    return rules::bits_of(exact) >> 16;
   };
-  const auto core = [](FloatFormat format, int block, int kept, int result) {
-    return Summation{
-        .operands = {format, format}, .block = block, .kept_bits = kept, .result_bits = result};
-  };
-  const auto integer = [](int bits, bool wraps = false, int adder_bits = 0,
-                          const int32_t* adder = nullptr) {
-    const int64_t half = int64_t{1} << (bits - 1);
-    return Summation{
-        .least = -half, .most = half - 1, .wraps = wraps, .adder_bits = adder_bits, .adder = adder};
-  };
-  static int32_t adder[1 << 12];
-  for (int i = 0; i < 1 << 12; ++i) adder[i] = i / 64 + i % 64;
-  return {
-      {"bf16 into fp32", 1.5, sum(bf16)},
-      {"e4m3 into fp32", 1.5, sum(e4m3), exact, 0, 64},
-      {"fp32 into fp32", 0, {}},
-      {"fp16 into e5m10", 12, sum(fp16, fp16)},
-      {"bf16 into e8m7", 12, sum(bf16, bf16)},
-      {"e4m3 into e6m9, chunks of 64", 12, sum(e4m3, format_of(6, 9), 64), exact, 0, 64},
-      {"e4m3 into e5m10, overflowing", 12, sum(e4m3, fp16), exact, 0, 64},
-      {"fp32 into e5m10", 12, sum({}, fp16)},
-      {"fp32 into e5m10, overflowing", 12, sum({}, fp16), exact, 0, 64},
-      {"fp32 into e4m3", 12, sum({}, e4m3)},
-      {"bf16 into e8m22", 12, sum(bf16, format_of(8, 22))},
-      {"fp32 into e5m22", 12, sum({}, format_of(5, 22))},
-      {"fp32 into e6m23", 12, sum({}, format_of(6, 23))},
-      {"8-bit table into 20 bits, saturating", 12, integer(20), integer_table, 8},
-      {"8-bit table into 16 bits, wrapping", 12, integer(16, true), integer_table, 8},
-      {"8-bit table into 32 bits, loa:6", 12, integer(32, false, 6), integer_table, 8},
-      {"8-bit table into 48 bits", 12, integer(48), integer_table, 8},
-      {"8-bit table into 48 bits, loa:24", 0, integer(48, false, 24), integer_table, 8},
-      {"9-bit table into 20 bits", 12, integer(20), integer_table, 9},
-      {"h100:e4m3", 15, core(e4m3, 32, 13, 13), exact, 0, 64},
-      {"a100:fp16", 15, core(fp16, 8, 24, 23)},
-      {"h100:bf16", 0, core(bf16, 16, 25, 23)},
-      {"v100:fp16", 0, core(fp16, 4, 23, 23)},
-      {"fp16 in a core that keeps 32 bits", 0, core(fp16, 16, 32, 23)},
-      {"fp16 into e5m10, toward zero", 0, sum(fp16, fp16, 0, Rounding::toward_zero)},
-      {"fp16 into e5m10, stochastic", 0, sum(fp16, fp16, 0, Rounding::stochastic)},
-      {"fp16, products in e5m10", 0, {{fp16, fp16}, true, fp16}},
-      {"7-bit mantissa table into e5m10", 0, sum(bf16, fp16), mantissa_table, 7},
-      {"7-bit mantissa table, e4m3 into e6m9", 0, sum(e4m3, format_of(6, 9)), mantissa_table, 7},
-      {"mitchell:7 into e5m10", 0, sum(bf16, fp16), mitchell_formula, 7},
-      {"trunc:7 into e5m10", 0, sum(bf16, fp16), trunc_formula, 7},
-      {"8-bit word table into fp32", 0, {}, word_table, 8},
-      {"8-bit word table into e5m10", 0, sum({}, fp16), word_table, 8},
-      {"8-bit table, tabulated adder", 0, integer(32, false, 6, adder), integer_table, 8}};
+  const OwnMultipliers own = {
+      {"a_word_table", Multiplier(tabulate(word_format({e4m3, e4m3, bf16}), product))},
+      {"an_adder", Multiplier(tabulate({TableKind::adder, {6, 6}}, std::bit_xor()))}};
+  return read_multiplier(parse_yaml_value(text, "unit"), "", own, {});
 }
 
 void compare(Backend& backend, const Row& row, int64_t m, int64_t n, int64_t k) {
-  std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): every run has the same work
-  std::normal_distribution<float> normal(0, row.deviation);
-  const bool is_integer = row.kind == CircuitKind::integer_table;
-  const bool has_codes = is_integer || row.kind == CircuitKind::word_table;
-  const auto operand = [&](const Shape& shape) {
-    std::vector<float> values(shape.size());
-    for (float& value : values)
-      value = has_codes ? engine() % (1 << row.bits)
-                        : rules::rounded_to(normal(engine), row.unit.operands[0], {});
-    return Tensor::from_host(backend, values.data(), shape);
+  const auto normal = [&](const Shape& shape, uint64_t stream) {
+    Tensor values(backend, shape);
+    backend.run(primitive::NormalFill{
+        primitive::flat(values.size()), {1, stream}, false, 0, 1, values.data()});
+    return values;
   };
-  std::vector<int32_t> entries(1 << 2 * row.bits);
-  for (int32_t& entry : entries)
-    entry = is_integer  ? static_cast<int32_t>(engine() % 32768) - 16384
-            : has_codes ? rules::bits_of(normal(engine)) & 0xFFFF0000
-                        : engine() % (2 << row.bits);
-  // Both operands lie along the summed index, as a dense layer has them.
-  const Tensor first = operand({m, k}), second = transposed(operand({n, k})), real(backend, {m, n});
-  const DType whole = row.unit.needs_int64() ? DType::int64 : DType::int32;
-  const Tensor out(backend, {m, n}, is_integer ? whole : DType::float32);
-  auto unit = backend.prepare({row.kind, row.bits, entries.data(), nullptr, &row.unit});
-  // As a weight is while generating text.
-  if (const auto keeping = m == 1 ? unit->with_constant_second() : nullptr) unit = keeping;
-  const auto library = backend.prepare({});
-
+  const Tensor first = normal({m, k}, 0), second = normal({k, n}, 1), out(backend, {m, n});
+  const Arithmetic arithmetics[] = {arithmetic_of(backend, multiplier_of(row.unit)),
+                                    arithmetic_of(backend, multiplier_of(row.beside))};
   // They take turns, so that whatever else the machine does falls on both alike.
   using Clock = std::chrono::steady_clock;
-  const auto seconds = [&](const PreparedCircuit& circuit, const Tensor& result) {
-    const auto start = Clock::now();
-    circuit.multiply(first.view(), second.view(), result.view());
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
-  double ours = INFINITY, theirs = INFINITY;
-  const auto deadline = Clock::now() + std::chrono::milliseconds(150);
-  for (int round = 0; round < 2 || Clock::now() < deadline; ++round) {
-    ours = std::min(ours, seconds(*unit, out));
-    theirs = std::min({theirs, seconds(*library, real), seconds(*library, real)});
-  }
-  fmt::print("{:<38} {:>12.2f} {:>14.2f} {:>7}\n", row.name, 1e-9 * m * n * k / ours, ours / theirs,
-             row.target > 0 ? fmt::format("{}", row.target) : "");
+  double best[] = {INFINITY, INFINITY};
+  const auto deadline = Clock::now() + std::chrono::milliseconds(250);
+  for (int round = 0; round < 2 || Clock::now() < deadline; ++round)
+    for (const int i : {0, 1, 1}) {
+      const auto start = Clock::now();
+      const auto [a, b] = encode_pair(arithmetics[i], first, transposed(second), {1, 2});
+      arithmetics[i].multiply(out, a, b);
+      best[i] = std::min(best[i], std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  fmt::print("{:>12.2f} {:>7.2f} x {:<7} {}\n", 1e-9 * m * n * k / best[0], best[0] / best[1],
+             row.beside, row.unit);
 }
 
 }  // namespace
@@ -141,11 +98,10 @@ int main(int count, char** arguments) try {
   if (!backend->shares_host_memory()) reject("give a CPU device; bench/gpu is for GPUs");
   if (backend->name() == "cpu:avx2") cpu::hold_exact_library_to_avx2();
   const auto side = [&](int at) { return count > 5 ? std::stoll(arguments[at]) : 512; };
-  fmt::print("{:<38} {:>12} {:>14} {:>7}\n",
-             fmt::format("{}, {}x{}x{}", backend->name(), side(3), side(4), side(5)),
-             "G products/s", "time / " + backend->prepare({})->kernel(), "target");
-  for (const Row& row : rows())
-    if (count < 3 || std::string_view(row.name).find(arguments[2]) != std::string_view::npos)
+  fmt::print("G products/s    time on {}, {}x{}x{}, where exact is {}\n", backend->name(), side(3),
+             side(4), side(5), backend->prepare({})->kernel());
+  for (const Row& row : kRows)
+    if (count < 3 || std::string_view(row.unit).find(arguments[2]) != std::string_view::npos)
       compare(*backend, row, side(3), side(4), side(5));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
