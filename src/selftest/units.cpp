@@ -199,6 +199,7 @@ std::vector<UnitCase> named_units() {
       {"H100 e4m3", core(e4m3, 32, 13, 13)},
       {"of a mantissa table", {.format = fp16}, CircuitKind::mantissa_table, 5},
       {"e4m3 through mitchell:7", {{e4m3, e4m3}}, CircuitKind::mitchell_formula, 7},
+      {"H100 e4m3 of a mantissa table", core(e4m3, 32, 13, 13), CircuitKind::mantissa_table, 3},
       {"of a word table", {.format = fp16}, CircuitKind::word_table, 5},
       {"of 18 bits", {.least = -(1 << 17), .most = (1 << 17) - 1}, CircuitKind::integer_table, 6},
       {"with loa:5", {.adder_bits = 5}, CircuitKind::integer_table, 4}};

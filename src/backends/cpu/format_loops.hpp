@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cell_loops.hpp"
+#include "core/rules/product.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -14,7 +15,29 @@ template <class Cell>
     for (int64_t i = region.first_column; i < region.end_column; ++i) cell(row, i);
 }
 
-// rules::rounded_to for a magnitude, to nearest or toward zero. An infinite one has overflowed.
+// These two are rules::rounded_to for a magnitude. An infinite one has overflowed in scaling.
+
+// To nearest, in a format that saturates below 2^100 and has at most 22 fraction bits. Adding a
+// large power of two puts its last bit at the float's.
+struct SaturatingRounding {
+  float largest;
+  int32_t least_normal, shift;
+
+  APPROXNN_RULE explicit SaturatingRounding(const rules::FloatFormat& format)
+      : largest(format.largest),
+        least_normal((127 + format.least_exponent) << 23),
+        shift((23 - format.fraction_bits) << 23) {}
+
+  APPROXNN_RULE float operator()(float size) const {
+    const auto lesser = [](int32_t a, int32_t b) { return a < b ? a : b; };
+    const int32_t kept = lesser(rules::bits_of(size), rules::bits_of(largest));
+    const int32_t binade = kept & rules::kExponentBits;
+    const float rounder = rules::float_of((binade > least_normal ? binade : least_normal) + shift);
+    return (rules::float_of(kept) + rounder) - rounder;
+  }
+};
+
+// To nearest or toward zero, in any format.
 class MagnitudeRounding {
  public:
   APPROXNN_RULE MagnitudeRounding(const rules::FloatFormat& format, rules::Rounding rounding)
@@ -87,13 +110,17 @@ APPROXNN_RULE void loop(const primitive::RoundToFormat<false> cell, const Region
   // Scaling in float32 is exact but for underflow, which only 8 exponent bits can tell from zero.
   const float scale = *cell.scale;
   if (!(scale >= (cell.format.least_exponent == -126 ? 1 : 0))) return one_by_one(cell, region);
-  const MagnitudeRounding rounded(cell.format, cell.rounding);
-  round_rows<float>(
-      cell, region, [&](float x, float factor, int64_t, int64_t) __attribute__((always_inline)) {
-        const float scaled = rules::flushed(x) * factor;
-        const float result = copysignf(rounded(rules::magnitude(scaled)), x);
-        return rules::magnitude(x) < INFINITY ? result : scaled;
-      });
+  const auto round_by = [&](const auto rounded) __attribute__((always_inline)) {
+    round_rows<float>(
+        cell, region, [&](float x, float factor, int64_t, int64_t) __attribute__((always_inline)) {
+          const float size = rules::magnitude(x), scaled = (size < 0x1p-126F ? 0 : size) * factor;
+          return copysignf(size < INFINITY ? rounded(scaled) : scaled, x);
+        });
+  };
+  if (cell.format.saturates && cell.rounding == rules::Rounding::nearest_even &&
+      cell.format.largest < 0x1p100F && cell.format.fraction_bits <= 22)
+    return round_by(SaturatingRounding(cell.format));
+  round_by(MagnitudeRounding(cell.format, cell.rounding));
 }
 
 APPROXNN_RULE void loop(const primitive::RoundToFormat<true> cell, const Region region) {

@@ -92,7 +92,14 @@ void list_table(const Run& run) {
       return by_lane([&](int lane) { return row[second[lane]]; });
     }
   };
-  list_approximate(run, Table{run.bits, static_cast<const uint16_t*>(run.table)});
+  struct ShortTable : Table {  // whose rows fit in a vector
+    APPROXNN_INLINE Words operator()(uint32_t first, Words second) const {
+      return permuted(__builtin_convertvector(load<Halves>(entries + (first << bits)), Words),
+                      second);
+    }
+  };
+  const Table table{run.bits, static_cast<const uint16_t*>(run.table)};
+  1 << run.bits <= kLanes ? list_approximate(run, ShortTable{table}) : list_approximate(run, table);
 }
 
 // TruncCircuit, where its product fits in 32 bits.

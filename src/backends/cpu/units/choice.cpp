@@ -95,10 +95,14 @@ Choice choose_for_products(const CpuUnit& unit, Keys keys, const Extent& first,
                           products.finest >= kLeastNormal;
   const bool fuses =
       multiplies && first.fraction_bits + second.fraction_bits <= 22 && products.largest < 0x1p127;
-  if (summation.block > 0)
-    return fuses && suits_tensor_core(summation, first, second, products, sums)
-               ? Choice{unit.kernels.tensor_core, false, FE_TOWARDZERO}
-               : Choice{unit.kernels.add_blocks};
+  if (summation.block > 0) {
+    // A product must be zero just where an operand is.
+    if (unit.has_codes() || summation.rounds_product ||
+        !suits_tensor_core(summation, first, second, products, sums))
+      return {unit.kernels.add_blocks};
+    const QuickSum& core = unit.kernels.tensor_core;
+    return {fuses ? core.fused : core.listed, !fuses, FE_TOWARDZERO};
+  }
   const Choice choice = choose_in_order(unit, summation.format, products, sums, steps, fuses);
   if (keys == Keys::pairs && choice.kernel == unit.kernels.float32.fused && products.is_finite &&
       sums.is_finite && std::max(products.largest, sums.largest) < kQuickLargest &&

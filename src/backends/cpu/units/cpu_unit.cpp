@@ -30,6 +30,8 @@ CpuUnit::CpuUnit(const CircuitView& view, const UnitKernels& unit_kernels, bool 
                  is_plain(summation) && summation.chunk == 0;
   if (kind != CircuitKind::exact && !has_codes()) tabulate_significands(view);
   if (kind == CircuitKind::mantissa_table) mantissas = both_ways<uint16_t>(view, codes, 0);
+  for (auto& table : mantissas)
+    table.resize(table.size() + kernels.width);  // read in whole vectors
   if (kind == CircuitKind::word_table) {
     nan_code = codes, side = static_cast<int>(divide_up(codes + 1, 4)) * 4;
     entries = both_ways<int32_t>(view, side, rules::kQuietNan);

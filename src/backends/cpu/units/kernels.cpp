@@ -38,6 +38,7 @@ extern constinit const UnitKernels APPROXNN_UNIT_KERNELS{
     .add_int64 = add_int64,
     .float32 = kQuick<Float32>,
     .toward_zero = kQuick<TowardZero>,
+    .tensor_core = {tensor_core<Listed>, tensor_core<Fused>},
     .nearest = {kQuick<NearestEven<Guard::none>>, kQuick<NearestEven<Guard::saturating>>,
                 kQuick<NearestEven<Guard::overflowing>>, kQuick<NearestEven<Guard::any>>},
     .nearest_normal = {kQuick<NearestEvenNormal<Guard::none>>,
@@ -46,7 +47,6 @@ extern constinit const UnitKernels APPROXNN_UNIT_KERNELS{
     .round_products_quickly = round_products_quickly,
     .float32_of_rounded = add_in_order<Float32, Rounded>,
     .float32_of_pairs = add_pairs,
-    .tensor_core = tensor_core,
     .add_int32 = add_int32};
 
 }  // namespace approxnn::cpu

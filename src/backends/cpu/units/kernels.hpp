@@ -92,9 +92,9 @@ struct UnitKernels {
   UnitKernel draw, round_products, add, add_float32, add_blocks, add_int64;
 
   // quick_sums.hpp has the conditions of these, and choice.cpp tests them.
-  QuickSum float32, toward_zero;
+  QuickSum float32, toward_zero, tensor_core;
   QuickSum nearest[4], nearest_normal[3];  // by Guard
-  UnitKernel round_products_quickly, float32_of_rounded, float32_of_pairs, tensor_core, add_int32;
+  UnitKernel round_products_quickly, float32_of_rounded, float32_of_pairs, add_int32;
 };
 
 extern const UnitKernels kPortableUnits, kAvx2Units, kAvx512Units;

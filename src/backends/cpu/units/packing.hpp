@@ -53,10 +53,10 @@ void fractions(const float* values, int count, int bits, int scale, int32_t* key
 }
 
 void row_pairs(const float* values, int count, int32_t* keys) {
-  using Halves = uint32_t __attribute__((vector_size(2 * kLanes)));
+  using Pairs = uint32_t __attribute__((vector_size(2 * kLanes)));
   for (int i = 0; i < count; i += kLanes) {
     const auto both = load<Longs>(values + i);
-    store(keys + i / 2, __builtin_convertvector(both | both >> 48, Halves));
+    store(keys + i / 2, __builtin_convertvector(both | both >> 48, Pairs));
   }
 }
 

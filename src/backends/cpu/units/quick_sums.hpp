@@ -239,7 +239,7 @@ struct Int32 : InRegisters<Words, 4> {
       sum = sum - (common & low >> 1) + (common & (low ^ low >> 1));
     } else if constexpr (Kind == Adder::table) {
       const Words x = total & low, y = product & low, index = x << bits | y;
-      sum += by_lane([&](int lane) { return table[index[lane]]; }) - x - y;
+      sum += gathered(table, index) - x - y;
     }
     return as<Words>(lesser(greater(as<Ints>(sum), least), most));
   }
@@ -259,9 +259,9 @@ APPROXNN_INLINE Floats wide_sum(Ints a, Ints b) {
   return (real(a & ~255) + real(b & ~255)) + real((a & 255) + (b & 255));
 }
 
-// Needs the processor to round TOWARD ZERO; exact products; products and totals that are finite,
+// Needs the processor to round TOWARD ZERO; unrounded products; they and totals to be finite,
 // below 2^100 and multiples of 2^(kept_bits - 126); and a block's cut products to sum in an int32.
-template <int Rows>
+template <class Product, int Rows>
 void add_rows_in_blocks(const Run& run) {
   const int block = run.unit->block, kept = run.unit->kept_bits;
   const bool is_wide = (int64_t{2 * block + 1} << (kept + 1)) > int64_t{1} << 31;
@@ -290,7 +290,7 @@ void add_rows_in_blocks(const Run& run) {
           });
           for (int k = begin; k < end; ++k)
             for_block<Rows>([&](int row, int vector) {
-              const Fused product(part, row, k, vector);
+              const Product product(part, row, k, vector);
               steps[row][vector] +=
                   __builtin_convertvector(product.a * product.b * per_step[row][vector], Ints);
             });
@@ -307,8 +307,9 @@ void add_rows_in_blocks(const Run& run) {
       });
 }
 
+template <class Product>
 void tensor_core(const Run& run) {
-  run.rows == 1 ? add_rows_in_blocks<1>(run) : add_rows_in_blocks<3>(run);
+  run.rows == 1 ? add_rows_in_blocks<Product, 1>(run) : add_rows_in_blocks<Product, 3>(run);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 using Words = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Longs = uint64_t __attribute__((vector_size(4 * kLanes)));
+using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
 using Shorts = int16_t __attribute__((vector_size(4 * kLanes)));
 
 template <class Vector>
@@ -95,6 +96,23 @@ APPROXNN_INLINE Ints quads(const int32_t* const* lines, int64_t at) {
   return load<Ints>(all);
 }
 #endif
+
+// Taking 16 lanes apart is slower than a gather, and taking 8 apart is quicker.
+APPROXNN_INLINE Words gathered(const int32_t* table, Words index) {
+#if defined(__AVX512F__) && APPROXNN_UNIT_LANES == 16
+  return as<Words>(_mm512_i32gather_epi32(as<__m512i>(index), table, 4));
+#else
+  return by_lane([&](int lane) { return table[index[lane]]; });
+#endif
+}
+
+APPROXNN_INLINE Words permuted(Words table, Words index) {
+#ifdef __clang__
+  return by_lane([&](int lane) { return table[index[lane]]; });
+#else
+  return __builtin_shuffle(table, index);
+#endif
+}
 
 // a & (b | kept)
 APPROXNN_INLINE Words masked(Words a, Words b, uint32_t kept) {
