@@ -115,6 +115,22 @@ TEST_CASE_FIXTURE(Training, "a CNN with integer tables trains with CUDA to the C
   }
 }
 
+TEST_CASE_FIXTURE(Training, "units train with CUDA to the CPU's bits, and never wait for a scale") {
+  const std::vector<std::string> changes = {R"(layers=[
+    {type: approx_dense, units: 34, multiplier: {forward: exact:mxfp4, weight_gradient: h100:e5m2}},
+    {type: approx_dense, units: 5, multiplier: {operands: e4m3, scaling: tensor, multiplier: lmul:3,
+      rounding: stochastic, accumulator: {format: e6m9, rounding: stochastic, chunk: 8}}},
+    {type: approx_dense, units: 3, multiplier: {multiplier: drum:s8:4, accumulator: {bits: 40},
+      weight_gradient: exact:bf16, input_gradient: {operands: posit8}}}])"};
+  Trainer trainer = start(*cuda, changes);
+  take_steps(trainer, 8);
+  machine.calls.clear();
+  take_steps(trainer, 5);
+  for (const char* call : {"cudaMalloc", "cudaMemcpyAsync", "cudaStreamSynchronize"})
+    CHECK_MESSAGE(machine.calls[call] == 0, std::string(call));
+  CHECK(final_hash(std::move(trainer)) == final_hash(start(*cpu, changes)));
+}
+
 TEST_CASE_FIXTURE(Training, "training with cuBLAS stays close to the CPU") {
   const std::vector<std::string> changes = {"multiplier=exact", "layers.3.multiplier=exact"};
   Trainer on_cpu = start(*cpu, changes), on_cuda = start(*cuda, changes);
