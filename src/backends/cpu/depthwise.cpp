@@ -14,8 +14,8 @@
 #include "backends/cpu/kernels/windows.hpp"
 #include "backends/cpu/octets.hpp"
 #include "backends/cpu/window_loops.hpp"
-#include "backends/owned_circuit.hpp"
 #include "core/image_product.hpp"
+#include "core/owned_circuit.hpp"
 
 namespace approxnn::cpu {
 namespace {
