@@ -106,8 +106,6 @@ LANEWISE(uint32_t, dpwssd_epi32, sums[i] + dot(a, b, 2 * i, 2), Words32 sums,
          const Lanes<int16_t>& a, const Lanes<int16_t>& b)
 LANEWISE(uint32_t, shuffle_i32x4, (i < 8 ? a : b)[(parts >> i / 4 * 2 & 3) * 4 + i % 4], Words32 a,
          Words32 b, int parts)
-LANEWISE(uint16_t, maddubs_epi16, std::clamp<int32_t>(dot(a, b, 2 * i, 2), -32768, 32767), Bytes8 a,
-         const Lanes<int8_t>& b)
 LANEWISE(uint16_t, mulhi_epu16, uint32_t{a[i]} * b[i] >> 16, Words16 a, Words16 b)
 LANEWISE(uint16_t, sub_epi16, a[i] - b[i], Words16 a, Words16 b)
 LANEWISE(uint16_t, subs_epu16, std::max(a[i] - b[i], 0), Words16 a, Words16 b)

@@ -26,7 +26,8 @@ class ByteGemm {
 // operands give wrong sums.
 std::unique_ptr<ByteGemm> library_byte_gemm();
 
-// The same, only where it has VNNI for vectors of that width and has passed the trial.
-const ByteGemm* exact_byte_gemm(int vector_bits);
+// The same, only where it has VNNI for vectors of that width, or AMX if that is needed, and has
+// passed the trial.
+const ByteGemm* exact_byte_gemm(int vector_bits, bool needs_amx);
 
 }  // namespace approxnn::cpu

@@ -102,7 +102,8 @@ std::unique_ptr<ByteGemm> library_byte_gemm() {
   return gemm;
 }
 
-const ByteGemm* exact_byte_gemm(int vector_bits) {
+const ByteGemm* exact_byte_gemm(int vector_bits, bool needs_amx) {
+  if (needs_amx && !library_uses(dnnl::cpu_isa::avx512_core_amx)) return nullptr;
   const bool has_wide_vnni = library_uses(dnnl::cpu_isa::avx512_core_vnni);
   if (has_wide_vnni ? vector_bits < 512 : !library_uses(dnnl::cpu_isa::avx2_vnni)) return nullptr;
   // Never destroyed, since the library may be gone by then.

@@ -183,10 +183,11 @@ void add_factored(const CircuitView& table, const InstructionSet& instructions,
   const std::optional<TableFactors> factors = factor_table(table);
   if (!factors) return;
   const TableFactors bytes = factors->in_bytes();
+  const FactorKernel& kernel = *instructions.integers->factors;
+  // A kernel that doesn't saturate has VNNI itself, and is then faster than the library's.
   const ByteGemm* library = instructions.byte_gemm != nullptr
                                 ? instructions.byte_gemm
-                                : exact_byte_gemm(instructions.vector_bits);
-  const FactorKernel& kernel = *instructions.integers->factors;
+                                : exact_byte_gemm(instructions.vector_bits, !kernel.saturates);
   const TileLimits own_tile{kMostFactorRows,    256, kernel.most_quads, 1, kStrip,
                             kFactorScratchBytes};
   for (const bool swapped : {false, true}) {

@@ -81,6 +81,8 @@ struct Kernel {
   // Replaces it where no term is skipped. The block is [depth][row], and the terms lie as the
   // kernel likes, with their rows rounded up to kTermSlack.
   ExponentRange (*pack_all)(const Block& block, int bits, const Terms& terms) = nullptr;
+  // Does what pack_panel does, from a block that is [column][depth].
+  ExponentRange (*pack_turned_panel)(const Block& block, void* panel) = nullptr;
 };
 
 struct InstructionSet {

@@ -43,10 +43,7 @@ void map_quads(const FactorByte& byte, const Codes& codes, int strip, int quads,
   const Mapping positive(byte.maps[0]), negative(byte.maps[1]);
   const __m512i ones = _mm512_set1_epi32(0x01010101);
   const __m512i raise = _mm512_set1_epi32(byte.is_unsigned ? 0 : static_cast<int>(0x80808080));
-  // Two bytes from each of 128 quads fit in 16 bits. Signed bytes are raised by 128 for that.
-  static_assert(kMostFactorQuads <= 128);
-  using Pairs = uint16_t __attribute__((vector_size(64)));
-  Pairs pairs = {};
+  __m512i sums = {};  // of the bytes, with signed ones raised by 128
   for (int quad = 0; quad < quads; ++quad, from += kQuadBytes, to += stride) {
     __builtin_prefetch(from + to_next_strip);
     const __m512i indices = *reinterpret_cast<const __m512i*>(from);
@@ -54,11 +51,10 @@ void map_quads(const FactorByte& byte, const Codes& codes, int strip, int quads,
     if constexpr (HasSigns)
       values ^= (values ^ negative(indices)) & *reinterpret_cast<const __m512i*>(from + to_signs);
     *to = values;
-    pairs += as<Pairs>(_mm512_maddubs_epi16(values ^ raise, ones));
+    sums = _mm512_dpbusd_epi32(sums, values ^ raise, ones);
   }
   const uint32_t raised = byte.is_unsigned ? 0 : 128 * kQuad * quads;
-  reinterpret_cast<Sums*>(line_sums)[strip] +=
-      byte.alone * ((as<Sums>(pairs) & 0xFFFF) + (as<Sums>(pairs) >> 16) - raised);
+  reinterpret_cast<Sums*>(line_sums)[strip] += byte.alone * (as<Sums>(sums) - raised);
 }
 
 // A *step* is 32 bits of each line. A quad is one step of bytes, or two of words: its even bytes,

@@ -1,11 +1,7 @@
 // The integer product for AVX-512 VBMI. A term's 256 entries lie in eight registers, low bytes and
 // high bytes apart, so four permutations and two blends look up 64 products, or two permutations if
 // the panel has only codes below 128. Six more instructions add them up.
-#include <immintrin.h>
-
-#include "backends/cpu/kernels/integer_kernel.hpp"
-#include "backends/cpu/kernels/kernel.hpp"
-#include "core/rules/number.hpp"
+#include "backends/cpu/kernels/avx512/machine.hpp"
 
 namespace approxnn::cpu {
 namespace {
@@ -20,29 +16,35 @@ struct Panel {
   uint8_t lines[2][kStrip][kDepth];  // the codes and signs of one strip of terms
 };
 
-__m512i splat(uint32_t word) { return _mm512_set1_epi32(static_cast<int>(word)); }
-__mmask16 first_lanes(int count) { return count >= 16 ? 0xFFFF : (1 << count) - 1; }
-
 // Rearranges the codes or the signs, from `plane` on, as [depth][unit].
 void pack_units(const IntegerProduct& product, int64_t plane, int units, __m512i* to) {
-  for (int quad = 0; quad < product.quads; ++quad)
+  const uint8_t* const bytes = product.panel.bytes + plane;
+  const int64_t stride = product.panel.strip_stride;
+  for (int quad = 0, quads = product.quads, columns = product.columns; quad < quads; ++quad)
     for (int u = 0; u < units; ++u) {
-      const uint8_t* codes = product.panel.bytes + plane + quad * kQuadBytes;
+      const uint8_t* codes = bytes + quad * kQuadBytes;
       __m512i strips[4];
 #pragma GCC unroll 4
-      for (int j = 0; j < 4; ++j)
-        strips[j] = (4 * u + j) * kStrip < product.columns
-                        ? *reinterpret_cast<const __m512i*>(codes + (4 * u + j) *
-                                                                        product.panel.strip_stride)
-                        : splat(0);
-#pragma GCC unroll 4
-      for (int k = 0; k < kQuad; ++k) {
-        __m512i unit = splat(0);
-#pragma GCC unroll 4
-        for (int j = 0; j < 4; ++j)
-          unit |= splat(255U << 8 * j) & (j > k ? _mm512_sllv_epi32(strips[j], splat(8 * (j - k)))
-                                                : _mm512_srlv_epi32(strips[j], splat(8 * (k - j))));
-        to[(quad * kQuad + k) * units + u] = unit;
+      for (int j = 0; j < 4; ++j) {
+        const uint8_t* strip = codes + (4 * u + j) * stride;
+        // A kept weight comes from memory, in more streams than the hardware follows.
+        __builtin_prefetch(strip + 8 * kQuadBytes);
+        strips[j] = (4 * u + j) * kStrip < columns ? *reinterpret_cast<const __m512i*>(strip) : splat(0);
+      }
+      // Each lane's 4 x 4 bytes are transposed.
+      __m512i even[2], odd[2];
+#pragma GCC unroll 2
+      for (int j = 0; j < 2; ++j) {
+        const __m512i a = strips[2 * j], b = strips[2 * j + 1];
+        even[j] = _mm512_mask_blend_epi8(0xAAAAAAAAAAAAAAAA, a, _mm512_slli_epi16(b, 8));
+        odd[j] = _mm512_mask_blend_epi8(0xAAAAAAAAAAAAAAAA, _mm512_srli_epi16(a, 8), b);
+      }
+#pragma GCC unroll 2
+      for (int k = 0; k < 2; ++k) {
+        const __m512i a = k == 0 ? even[0] : odd[0], b = k == 0 ? even[1] : odd[1];
+        __m512i* unit = to + (quad * kQuad + k) * units + u;
+        unit[0] = _mm512_mask_blend_epi16(0xAAAAAAAA, a, _mm512_slli_epi32(b, 16));
+        unit[2 * units] = _mm512_mask_blend_epi16(0xAAAAAAAA, _mm512_srli_epi32(a, 16), b);
       }
     }
 }
@@ -60,14 +62,14 @@ int pack_terms(const IntegerProduct& product, int row, int skipped, Panel& panel
     for (int plane = 0; plane < (HasSigns ? 2 : 1); ++plane) {
       const uint8_t* strip = product.terms.bytes + row / kStrip * product.terms.strip_stride +
                              plane * product.terms.to_signs;
-      transpose_avx2({reinterpret_cast<const float*>(strip), kStrip, product.quads, kStrip},
+      transpose({reinterpret_cast<const float*>(strip), kStrip, product.quads, kStrip},
                      reinterpret_cast<float*>(panel.lines[plane]), kDepth / kQuad);
     }
   const auto load = [&](int plane, int k) {
     return _mm512_cvtepu8_epi32(*reinterpret_cast<__m128i*>(&panel.lines[plane][row % kStrip][k]));
   };
   __m512i rows =
-      _mm512_slli_epi32(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 8);
+      _mm512_slli_epi32(lane_numbers(), 8);
   const int depth = product.quads * kQuad;
   int count = 0;
   for (int k = 0; k < depth; k += 16, rows = _mm512_add_epi32(rows, splat(16 << 8))) {

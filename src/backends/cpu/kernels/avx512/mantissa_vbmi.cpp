@@ -81,16 +81,19 @@ struct Compact : Avx512 {
   using Unit = __m512i;
   static constexpr int kUnit = 32, kUnits = 10, kDepth = 48;  // 30 KB, for L1
 
+  [[gnu::always_inline]] static Unit unit_of(__m512i halves, RangeTracker& tracker) {
+    const __m512i exponents = tracker.add(halves);
+    return _mm512_maskz_add_epi16(_mm512_test_epi16_mask(exponents, exponents), halves,
+                                  splat(0x00800080));
+  }
+
   static ExponentRange pack_panel(const Block& block, const KernelCircuit& /*circuit*/,
                                   void* panel) {
     auto* unit = static_cast<Unit*>(panel);
     RangeTracker tracker;
     const auto add = [&](const float* values, int count) {
-      const __m512i halves =
-          interleaved(load_first(values, count), load_first(values + 16, count - 16));
-      const __m512i exponents = tracker.add(halves);
-      *unit++ = _mm512_maskz_add_epi16(_mm512_test_epi16_mask(exponents, exponents), halves,
-                                       splat(0x00800080));
+      *unit++ = unit_of(interleaved(load_first(values, count), load_first(values + 16, count - 16)),
+                        tracker);
     };
     const float* values = block.data;
     const int64_t stride = block.stride;
@@ -98,6 +101,33 @@ struct Compact : Avx512 {
       int column = 0;
       for (; column + kUnit <= columns; column += kUnit) add(values + column, kUnit);
       if (column < columns) add(values + column, columns - column);
+    }
+    return tracker.range();
+  }
+
+  // Narrowing first leaves half as much to transpose.
+  [[gnu::flatten]] static ExponentRange pack_turned_panel(const Block& turned, void* panel) {
+    const Block block = turned;
+    const int units = round_up(block.rows, kUnit) / kUnit;
+    RangeTracker tracker;
+    const auto square = [&](int u, int k, int lines, int steps) {
+      const float* values = block.data + u * kUnit * block.stride + k;
+      const auto line = [&](int i) {
+        return i < lines ? load_first(values + i * block.stride, steps) : splat(0);
+      };
+      __m512i v[16];
+#pragma GCC unroll 16
+      for (int i = 0; i < 16; ++i) v[i] = unit_of(interleaved(line(i), line(i + 16)), tracker);
+      transpose_square(v);
+      static_assert(kDepth % 16 == 0, "the panel has room for whole squares");
+#pragma GCC unroll 16
+      for (int i = 0; i < 16; ++i) static_cast<Unit*>(panel)[(k + i) * units + u] = v[i];
+    };
+    for (int u = 0; u < units; ++u) {
+      const int lines = block.rows - u * kUnit;
+      int k = 0;
+      for (; lines >= kUnit && k + 16 <= block.columns; k += 16) square(u, k, kUnit, 16);
+      for (; k < block.columns; k += 16) square(u, k, lines, block.columns - k);
     }
     return tracker.range();
   }
@@ -172,6 +202,12 @@ constexpr Kernel describe(const char* name, float panel_cost, float product_cost
           product_cost,
           Step::pack_panel,
           accumulate_terms<Step>};
+}
+
+constexpr Kernel compact_kernel(const char* name, float product_cost) {
+  Kernel compact = describe<Compact>(name, 0.09F, product_cost);
+  compact.pack_turned_panel = Compact::pack_turned_panel;
+  return compact;
 }
 
 #ifdef APPROXNN_BF16
@@ -281,11 +317,11 @@ bool dot_product_rounds_in_turn() {
 }
 
 constinit const InstructionSet kAvx512Bf16 = avx512_with(
-    &kIntegersAvx512, describe<Compact>("avx512-bf16", 0.09F, 0.055F), Paired::kernel());
+    &kIntegersAvx512, compact_kernel("avx512-bf16", 0.055F), Paired::kernel());
 #else
 constinit const InstructionSet kAvx512 =
     avx512_with(&kIntegersAvx512, describe<Single>("avx512", 0.2F, 0.06F),
-                describe<Compact>("avx512", 0.09F, 0.075F));
+                compact_kernel("avx512", 0.075F));
 #endif
 
 }  // namespace approxnn::cpu
