@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("circuit", help="the .lut file that was imported from its Verilog")
     parser.add_argument("model", type=Path, help="the .c file")
-    parser.add_argument("--approxnn", type=Path, default=ROOT / "build/approxnn")
+    parser.add_argument("--approxnn", default=ROOT / "build/approxnn")
     parser.add_argument("--devices", nargs="+", default=["cpu", "cpu:portable"])
     parser.add_argument("--flags", default="-O2 -march=native", help="for the C compiler")
     options = parser.parse_args()

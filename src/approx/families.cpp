@@ -7,6 +7,7 @@
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
 #include "core/rules/product.hpp"
+#include "io/sha256.hpp"
 
 namespace approxnn {
 namespace {
@@ -135,9 +136,10 @@ const std::vector<Family>& families() {
   constexpr CircuitKind kNoFormula = CircuitKind::mantissa_table;
   static const std::vector<Family> all = {
       {"trunc", fractions, "the exact product, truncated to M bits", "",
-       from_rule<rules::TruncCircuit>, CircuitKind::trunc_formula},
+       from_rule<rules::TruncCircuit>, CircuitKind::trunc_formula, 0, 0, gates::trunc_entry},
       {"mitchell", fractions, "adds the fractions, as logarithms", "Mitchell (1962)",
-       from_rule<rules::MitchellCircuit>, CircuitKind::mitchell_formula},
+       from_rule<rules::MitchellCircuit>, CircuitKind::mitchell_formula, 0, 0,
+       gates::mitchell_entry},
       {"mbm", fractions, "Mitchell's, with most of its bias removed", "Saadat et al. (2018)", mbm},
       {"lmul", fractions, "L-Mul's equation, 1 + x + y + 2^-l(M)", "Luo and Sun (2024)", lmul},
       {"lmul_adder", fractions, "L-Mul as one adder that carries into the exponent",
@@ -191,6 +193,18 @@ Table Builtin::table() const {
   made.name = name();
   made.origin = "built in";
   return made;
+}
+
+// No table's content starts with this word, so the hash can't be a table's.
+std::string Builtin::formula_sha256() const { return sha256({"formula ", name(), "\n"}); }
+
+std::optional<Builtin> formula_with_gates(const Table& table) {
+  for (const Family& family : families())
+    if (const Builtin member{&family, table.format};
+        member.is_formula() && family.formula != CircuitKind::mantissa_table &&
+        *member.table().netlist == *table.netlist)
+      return member;
+  return std::nullopt;
 }
 
 std::optional<Builtin> parse_builtin(const std::string& name) {

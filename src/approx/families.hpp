@@ -21,7 +21,7 @@ struct Family {
   // What stands in for the table past kMaxTableBits, if anything does.
   CircuitKind formula = CircuitKind::mantissa_table;
   int least_parameter = 0, most_parameter = 0;  // the range of K; both 0 if there is no K
-  // An integer family past 8x8: its gates for unsigned operands, and the most that K may be there.
+  // Its gates for a wide format, with unsigned operands, and the most that K may be there.
   Bus (*gates)(Netlist& netlist, int parameter, const Bus& first, const Bus& second) = nullptr;
   int most_wide_parameter = 0;
 
@@ -40,8 +40,12 @@ struct Builtin {
 
   std::string name() const;
   bool is_formula() const { return format.is_mantissa() && format.is_wide(); }
-  Table table() const;
+  std::string formula_sha256() const;
+  Table table() const;  // a formula's is a netlist
 };
+
+// The formula whose own netlist this table has, if any.
+std::optional<Builtin> formula_with_gates(const Table& table);
 
 // Empty unless `name` starts with a family's name and a colon; what follows must then be right.
 std::optional<Builtin> parse_builtin(const std::string& name);

@@ -1,14 +1,16 @@
 #include "approx/gate_arithmetic.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace approxnn::gates {
 namespace {
 
 using namespace truth;
 
 // Of two buses of one width, which the sum keeps.
-Bus sum_of(Netlist& netlist, const Bus& a, const Bus& b) {
+Bus sum_of(Netlist& netlist, const Bus& a, const Bus& b, Signal carry = 0) {
   Bus sum;
-  Signal carry = 0;
   for (size_t i = 0; i < a.size(); ++i) {
     sum.push_back(netlist.add(kSum, a[i], b[i], carry));
     carry = netlist.add(kCarry, a[i], b[i], carry);
@@ -34,13 +36,24 @@ Bus any_from(Netlist& netlist, const Bus& bus, size_t count) {
   return any;
 }
 
-// At most one bit of `power` is set.
-Bus times_power_of_two(Netlist& netlist, const Bus& value, const Bus& power) {
-  Bus product(value.size() + power.size());
-  for (size_t i = 0; i < value.size(); ++i)
-    for (size_t j = 0; j < power.size(); ++j)
-      product[i + j] = netlist.add((kA & kB) | kC, value[i], power[j], product[i + j]);
-  return product;
+// Where `shifts` is set, bit i takes the place of bit i + places.
+Bus shifted_if(Netlist& netlist, Signal shifts, const Bus& bus, int places) {
+  Bus moved;
+  for (int i = 0, from = -places; i < std::ssize(bus); ++i, ++from)
+    moved.push_back(
+        netlist.add(kMux, bus[i], from >= 0 && from < std::ssize(bus) ? bus[from] : 0, shifts));
+  return moved;
+}
+
+// Moves the leading one to the top, and returns how far that was, with a spare bit for a carry.
+Bus normalize(Netlist& netlist, Bus& bus) {
+  Bus distance(std::bit_width(bus.size() - 1) + 1);
+  for (int bit = static_cast<int>(distance.size()) - 2; bit >= 0; --bit) {
+    const Bus any = any_from(netlist, bus, bus.size() + 1);
+    distance[bit] = netlist.add(kNot, any[bus.size() - (1 << bit)]);
+    bus = shifted_if(netlist, distance[bit], bus, 1 << bit);
+  }
+  return distance;
 }
 
 }  // namespace
@@ -57,27 +70,21 @@ Bus array_product(Netlist& netlist, int dropped_columns, const Bus& first, const
 }
 
 Bus mitchell_product(Netlist& netlist, int /*parameter*/, const Bus& first, const Bus& second) {
-  const auto split = [&](const Bus& operand) {
-    const Bus any = any_from(netlist, operand, operand.size() + 1);
-    Bus lead, rest;
-    for (size_t i = 0; i < operand.size(); ++i) {
-      lead.push_back(netlist.add(kA & ~kB, operand[i], any[i + 1]));
-      rest.push_back(netlist.add(kAnd, operand[i], any[i + 1]));
-    }
-    return std::pair(lead, rest);
-  };
-  const auto [lead_first, rest_first] = split(first);
-  const auto [lead_second, rest_second] = split(second);
-  const Bus one = times_power_of_two(netlist, lead_first, lead_second);
-  const Bus of_first = times_power_of_two(netlist, rest_first, lead_second);
-  const Bus sum = sum_of(netlist, of_first, times_power_of_two(netlist, rest_second, lead_first));
-  Signal carries = 0;
-  for (size_t i = 0; i < sum.size(); ++i)
-    carries = netlist.add((kA & kB) | kC, sum[i], one[i], carries);
-  Bus product;
-  for (size_t i = 0; i < sum.size(); ++i)
-    product.push_back(
-        netlist.add(kMux, netlist.add(kOr, sum[i], one[i]), i > 0 ? sum[i - 1] : 0, carries));
+  const size_t bits = std::max(first.size(), second.size());
+  Bus a = first, b = second;
+  a.resize(bits);
+  b.resize(bits);
+  const Bus of_a = normalize(netlist, a), of_b = normalize(netlist, b);
+  const Signal is_nonzero = netlist.add(kAnd, a.back(), b.back());
+  // The two leading ones cancel, which leaves the fractions' carry in the top bit.
+  const Bus sum = sum_of(netlist, a, b);
+  const Bus distance = sum_of(netlist, of_a, of_b, netlist.add(kNot, sum.back()));
+  Bus product(bits);
+  for (size_t i = 0; i + 1 < bits; ++i) product.push_back(netlist.add(kAnd, sum[i], is_nonzero));
+  product.push_back(is_nonzero);
+  for (size_t bit = 0; bit < distance.size(); ++bit)
+    product = shifted_if(netlist, distance[bit], product, -(1 << bit));
+  product.resize(first.size() + second.size());
   return product;
 }
 
@@ -91,6 +98,19 @@ Bus drum_product(Netlist& netlist, int kept_bits, const Bus& first, const Bus& s
   };
   const Bus short_first = shortened(first);
   return array_product(netlist, 0, short_first, shortened(second));
+}
+
+Bus trunc_entry(Netlist& netlist, int /*parameter*/, const Bus& first, const Bus& second) {
+  Netlist exact{netlist.first_bits + 1, netlist.second_bits + 1};
+  exact.outputs = array_product(exact, 0, exact.first(), exact.second());
+  return netlist.add(mantissa_netlist(exact), first, second);
+}
+
+Bus mitchell_entry(Netlist& netlist, int /*parameter*/, const Bus& first, const Bus& second) {
+  Bus a = first, b = second;
+  a.push_back(0);
+  b.push_back(0);
+  return sum_of(netlist, a, b);
 }
 
 Netlist with_signs(const Netlist& part, bool first_has_sign, bool second_has_sign, int extra_bits) {

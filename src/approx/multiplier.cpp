@@ -48,8 +48,7 @@ Multiplier Multiplier::named(const std::string& name, const Path& base, const Wa
     made.builtin_ = true;
     if (builtin->is_formula()) {
       made.name_ = builtin->name();
-      // No table's content starts with this word, so the hash can't be a table's.
-      made.sha256_ = approxnn::sha256({"formula ", made.name_, "\n"});
+      made.sha256_ = builtin->formula_sha256();
       made.formula_ = {builtin->family->formula, builtin->format.bits.first};
     }
     return made;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "approx/families.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
 #include "core/netlist.hpp"
@@ -214,6 +215,7 @@ std::string canonical_sha256(const Table& table) {
     heading +=
         fmt::format(" {} {} {}", words.first.name(), words.second.name(), words.result.name());
   if (!table.netlist) return sha256({heading, "\n", bytes_of(table.entries)});
+  if (const auto formula = formula_with_gates(table)) return formula->formula_sha256();
   return sha256(
       {heading, " netlist\n", bytes_of(table.netlist->outputs), bytes_of(table.netlist->gates)});
 }

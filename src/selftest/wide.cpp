@@ -30,9 +30,18 @@ class WideCheck {
       if (pick(2) == 0) netlist.add(truth::kXor, gate, pick(gate));
       if (pick(4) == 0) netlist.add(truth::kSum, inputs[2], inputs[0], inputs[1]);
     }
-    for (int bit = 0; bit < outputs; ++bit)
-      netlist.outputs.push_back(
-          pick(netlist.first_gate() + static_cast<int>(netlist.gates.size())));
+    const int wires = netlist.first_gate() + static_cast<int>(netlist.gates.size());
+    // The lowest outputs come from full adders of one, two and three partial products.
+    for (int products = 1; products <= 3; ++products) {
+      std::array<Signal, 3> terms;
+      for (int i = 0; i < 3; ++i) {
+        const Signal bit = netlist.first()[products + i];
+        terms[i] = i < products ? netlist.add(truth::kAnd, bit, netlist.second()[i]) : bit;
+      }
+      for (const int result : {truth::kSum, truth::kCarry})
+        netlist.outputs.push_back(netlist.add(result, terms[2], terms[1], terms[0]));
+    }
+    while (std::ssize(netlist.outputs) < outputs) netlist.outputs.push_back(pick(wires));
     return netlist;
   }
 

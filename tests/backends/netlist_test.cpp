@@ -61,8 +61,19 @@ TEST_CASE("a full adder of nine NAND gates becomes one instruction, which reuses
   adder.outputs = {sum, nand(first_carry, second_carry)};
   const GateProgram program = program_of(adder);
   REQUIRE(program.instructions.size() == 1);
-  CHECK(program.runs[0].operation == (truth::kCarry | kWithParity));
+  CHECK(program.runs[0].operation == kFullAdder);
   CHECK(program.slots == adder.first_gate());
+}
+
+TEST_CASE("a full adder makes a partial product itself, unless something else reads that") {
+  Netlist cell{3, 2};
+  const Signal alone = cell.add(truth::kAnd, 2, 5), shared = cell.add(truth::kAnd, 3, 6);
+  cell.outputs = {cell.add(truth::kSum, 4, shared, alone),
+                  cell.add(truth::kCarry, 4, shared, alone), shared};
+  const GateProgram program = program_of(cell);
+  REQUIRE(program.instructions.size() == 2);
+  CHECK(program.runs[1].operation == kFullAdder);
+  CHECK(program.runs[1].products == 1);
 }
 
 #ifdef __x86_64__

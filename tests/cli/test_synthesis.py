@@ -63,7 +63,7 @@ def summary_of(approxnn, model=MODEL, **keys):
 def test_every_family_comes_back_from_verilog_with_its_hash(approxnn, tmp_path):
     names = """trunc:2 trunc:5 mitchell:7 mbm:2 mbm:7 lmul:2 lmul:5 lmul_adder:4 exact:s5x3
         exact:u4xs4 truncpp:u6:4 truncpp:s4:14 mitchell:s8 mitchell:s3xu6 drum:s8:3 drum:u7x3:4
-        drum:u16:5"""
+        drum:u16:5 trunc:12 mitchell:23"""
     listed = re.findall(r"^(\w+):[MT]", approxnn("lut", "list").stdout, re.MULTILINE)
     assert {name.split(":")[0] for name in names.split()} == set(listed)
     hashes = [

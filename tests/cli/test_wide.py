@@ -63,6 +63,7 @@ U8, S8, U16, S16 = (0, 255), (-128, 127), (0, 65535), (-32768, 32767)
         ("truncpp:s16:17", S16, S16),
         ("mitchell:u16", U16, U16),
         ("mitchell:s16xu16", S16, U16),
+        ("mitchell:s8xu13", S8, (0, 8191)),
         ("drum:u16:6", U16, U16),
         ("drum:s16:3", S16, S16),
     ],
@@ -70,7 +71,7 @@ U8, S8, U16, S16 = (0, 255), (-128, 127), (0, 65535), (-32768, 32767)
 def test_a_matrix_product_follows_the_family(approxnn, name, firsts, seconds):
     a, b = spread(*firsts, (9, 300)), spread(*seconds, (7, 300)).T
     found = matmul(approxnn, name, a, b)
-    assert found.dtype == (np.int64 if "16" in name else np.int32)
+    assert found.dtype == (np.int64 if "16" in name or "13" in name else np.int32)
     assert np.array_equal(found, product_of(name, a[:, :, None], b[None]).sum(1))
 
 

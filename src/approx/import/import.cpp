@@ -156,7 +156,9 @@ Table read(const ImportRequest& request, Source source) {
   std::string file = request.files[0], origin = Path(file).filename();
   Table table;
   if (source == Source::table) {
-    const Multiplier stored = Multiplier::load(file, {}, request.warn);
+    const auto builtin = parse_builtin(file);  // a formula is stored as its gates
+    const Multiplier stored =
+        builtin ? Multiplier(builtin->table()) : Multiplier::load(file, {}, request.warn);
     table = reread(stored.require_table(), request);
     table.costs = stored.table()->costs;
     if (extension_of(file) == ".lut") origin = stored.table()->origin;

@@ -9,7 +9,7 @@ namespace approxnn {
 // The family's datapath, as a designer would write it.
 std::string verilog_of(const Builtin& builtin);
 
-// The integer built-in for which verilog_of() writes exactly this text, if any.
+// The built-in for which verilog_of() writes exactly this text, if any.
 std::optional<Builtin> builtin_written_as(const std::string& text);
 
 // Its gates. Refuses a table that has none.

@@ -95,8 +95,11 @@ struct NetlistCell {
       const GateRun run = program.runs[index];
       for (const GateInstruction* end = next + run.count; next != end; ++next) {
         const GateInstruction gate = *next;
-        const uint32_t a = slots[gate.a * apart], b = slots[gate.b * apart];
-        const uint32_t c = slots[gate.c * apart];
+        uint32_t a = slots[gate.inputs[0] * apart], b = slots[gate.inputs[1] * apart];
+        uint32_t c = slots[gate.inputs[2] * apart];
+        if (run.products > 0) a &= slots[gate.factors[0] * apart];
+        if (run.products > 1) b &= slots[gate.factors[1] * apart];
+        if (run.products > 2) c &= slots[gate.factors[2] * apart];
         slots[gate.result * apart] = rules::gate_result(run.operation & ~kWithParity, a, b, c);
         if ((run.operation & kWithParity) != 0) slots[gate.parity * apart] = a ^ b ^ c;
       }

@@ -12,13 +12,19 @@ namespace {
 static_assert(kMaxGates + 256 <= UINT16_MAX, "a slot's number has 16 bits");
 
 // How far ahead a run looks for more of its kind. Further gives longer runs, and more live slots.
-constexpr size_t kLookAhead = 48;
+constexpr size_t kLookAhead = 32;
 
 // A gate, and perhaps the parity of the same inputs.
 struct GateStep {
   Gate gate;
   Signal result = 0, parity = 0;
+  int products = 0;  // as in GateRun
+  std::array<Signal, 3> factors{};
+
   int operation() const { return gate.truth | (parity != 0 ? kWithParity : 0); }
+  std::array<Signal, 6> reads() const {
+    return {gate.inputs[0], gate.inputs[1], gate.inputs[2], factors[0], factors[1], factors[2]};
+  }
 };
 
 // By signal. Both results of an adder have the same step.
@@ -45,17 +51,36 @@ std::vector<GateStep> steps_of(const Netlist& netlist) {
   return steps;
 }
 
+// A full adder takes over the AND gates that only its sum and its carry read.
+void absorb_products(const Netlist& netlist, std::vector<GateStep>& steps) {
+  std::vector<int> readers(steps.size());
+  for (const Gate& gate : netlist.gates)
+    for (const Signal input : gate.inputs) ++readers[input];
+  for (const Signal output : netlist.outputs) ++readers[output];
+  for (GateStep& step : steps) {
+    if (step.operation() != kFullAdder) continue;
+    for (Signal& input : step.gate.inputs)
+      if (steps[input].operation() == truth::kAnd && readers[input] == 2) {
+        const Gate product = steps[input].gate;
+        input = step.gate.inputs[step.products];
+        step.gate.inputs[step.products] = product.inputs[0];
+        step.factors[step.products++] = product.inputs[1];
+      }
+  }
+}
+
 // Each output in turn, with what it needs just before it, so that few wires are alive at once.
 std::deque<GateStep> depth_first(const Netlist& netlist) {
-  const std::vector<GateStep> steps = steps_of(netlist);
+  std::vector<GateStep> steps = steps_of(netlist);
+  absorb_products(netlist, steps);
   std::vector<bool> done(steps.size());
   std::fill_n(done.begin(), netlist.first_gate(), true);
   std::deque<GateStep> order;
   for (Bus open(netlist.outputs.rbegin(), netlist.outputs.rend()); !open.empty();) {
     const GateStep& step = steps[open.back()];
-    const auto* missing =
-        std::ranges::find_if(step.gate.inputs, [&](Signal input) { return !done[input]; });
-    if (missing != step.gate.inputs.end()) {
+    const auto reads = step.reads();
+    const auto* missing = std::ranges::find_if(reads, [&](Signal input) { return !done[input]; });
+    if (missing != reads.end()) {
       open.push_back(*missing);
       continue;
     }
@@ -77,7 +102,7 @@ class SlotAllocator {
     readers_[0] = readers_[1] = 1;
     for (const Signal output : netlist.outputs) ++readers_[output];
     for (const GateStep& step : steps)
-      for (const Signal input : step.gate.inputs) ++readers_[input];
+      for (const Signal input : step.reads()) ++readers_[input];
   }
 
   int count() const { return count_; }
@@ -108,17 +133,22 @@ GateProgram program_of(const Netlist& netlist) {
   SlotAllocator slots(mapped, waiting);
   GateProgram program;
   while (!waiting.empty()) {
-    GateRun& run = program.runs.emplace_back(GateRun{waiting.front().operation(), 0});
+    GateRun& run =
+        program.runs.emplace_back(GateRun{waiting[0].operation(), 0, waiting[0].products});
     for (size_t i = 0; i < std::min(kLookAhead, waiting.size());) {
-      const auto [gate, result, parity] = waiting[i];
-      if (waiting[i].operation() != run.operation ||
-          !std::ranges::all_of(gate.inputs, [&](Signal input) { return slots.is_made(input); })) {
+      const GateStep& step = waiting[i];
+      if (step.operation() != run.operation || step.products != run.products ||
+          !std::ranges::all_of(step.reads(), [&](Signal input) { return slots.is_made(input); })) {
         ++i;
         continue;
       }
-      program.instructions.push_back({slots.read(gate.inputs[0]), slots.read(gate.inputs[1]),
-                                      slots.read(gate.inputs[2]), slots.make(result),
-                                      parity != 0 ? slots.make(parity) : uint16_t{0}});
+      GateInstruction& made = program.instructions.emplace_back();
+      for (int at = 0; at < 3; ++at) {
+        made.inputs[at] = slots.read(step.gate.inputs[at]);
+        made.factors[at] = slots.read(step.factors[at]);
+      }
+      made.result = slots.make(step.result);
+      if (step.parity != 0) made.parity = slots.make(step.parity);
       ++run.count;
       waiting.erase(waiting.begin() + static_cast<int>(i));
     }

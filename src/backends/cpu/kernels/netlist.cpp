@@ -46,15 +46,19 @@ template <int Truth>
   return of_two<Truth % 16>(a, b) ^ (c & of_two<(Truth ^ Truth >> 4) % 16>(a, b));
 }
 
-template <int Operation>
+template <int Operation, int Products>
 const GateInstruction* run_alike(const GateInstruction* next, int count, Slot* slots) {
   constexpr int kTruth = Operation & ~kWithParity;
   constexpr int kParity = kTruth >> 4 == kTruth % 16 ? 0x66 : 0x96;  // of two inputs, or three
   for (const GateInstruction* end = next + count; next != end; ++next) {
-    const Slot &a = slots[next->a], &b = slots[next->b], &c = slots[next->c];
-    Slot &result = slots[next->result], &parity = slots[next->parity];
+    const GateInstruction gate = *next;
+    Slot &result = slots[gate.result], &parity = slots[gate.parity];
     APPROXNN_EACH_VECTOR(v) {
-      const Bits x = a.vectors[v], y = b.vectors[v], z = c.vectors[v];
+      const auto input = [&](int i) {
+        const Bits wire = slots[gate.inputs[i]].vectors[v];
+        return i < Products ? wire & slots[gate.factors[i]].vectors[v] : wire;
+      };
+      const Bits x = input(0), y = input(1), z = input(2);
       result.vectors[v] = of_three<kTruth>(x, y, z);
       if constexpr (Operation != kTruth) parity.vectors[v] = of_three<kParity>(x, y, z);
     }
@@ -64,10 +68,13 @@ const GateInstruction* run_alike(const GateInstruction* next, int count, Slot* s
 
 template <int... Operations>
 void run_gates(const NetlistTile& tile, std::integer_sequence<int, Operations...> /*all*/) {
-  static constexpr decltype(&run_alike<0>) kLoops[] = {run_alike<Operations>...};
+  static constexpr decltype(&run_alike<0, 0>) kLoops[] = {
+      run_alike<Operations, 0>..., run_alike<kFullAdder, 1>, run_alike<kFullAdder, 2>,
+      run_alike<kFullAdder, 3>};
   const GateInstruction* next = tile.instructions;
   for (const GateRun* run = tile.runs; run != tile.runs_end; ++run)
-    next = kLoops[run->operation](next, run->count, static_cast<Slot*>(tile.slots));
+    next = kLoops[run->products == 0 ? run->operation : 255 + run->products](
+        next, run->count, static_cast<Slot*>(tile.slots));
 }
 
 // Leaves the products of one step in the outputs' slots.
@@ -99,6 +106,15 @@ void slice_words(const SlicedWords& words, int steps, SlicedWords& planes) {
   }
 }
 
+[[gnu::always_inline]] inline void add_plane(Slot& total, Slot& carry, const Slot& plane,
+                                             Bits flipped) {
+  APPROXNN_EACH_VECTOR(v) {
+    const Bits a = plane.vectors[v] ^ flipped, b = total.vectors[v];
+    total.vectors[v] = of_three<0x96>(a, b, carry.vectors[v]);
+    carry.vectors[v] = of_three<0xE8>(a, b, carry.vectors[v]);
+  }
+}
+
 // The totals are planes too, so a product is added by a row of full adders and never transposed.
 void sum_sliced_integers(const NetlistTile& tile, bool is_signed, int64_t* sums) {
   const int bits = tile.output_bits;
@@ -106,27 +122,22 @@ void sum_sliced_integers(const NetlistTile& tile, bool is_signed, int64_t* sums)
   for (int step = 0; step < tile.steps; ++step) {
     const Slot* slots = multiply_step(tile, step);
     Slot carry{};
-    const auto add = [&](int bit, const Slot& product, Bits flipped)
-        __attribute__((always_inline)){APPROXNN_EACH_VECTOR(v){
-            const Bits a = product.vectors[v] ^ flipped, b = totals[bit].vectors[v];
-    totals[bit].vectors[v] = of_three<0x96>(a, b, carry.vectors[v]);
-    carry.vectors[v] = of_three<0xE8>(a, b, carry.vectors[v]);
+    for (int bit = 0; bit < bits - 1; ++bit)
+      add_plane(totals[bit], carry, slots[tile.outputs[bit]], Bits{});
+    add_plane(totals[bits - 1], carry, slots[tile.outputs[bits - 1]], is_signed ? ~Bits{} : Bits{});
+    for (int bit = bits; bit < bits + kStepBits; ++bit)
+      add_plane(totals[bit], carry, Slot{}, Bits{});
   }
-};
-for (int bit = 0; bit < bits - 1; ++bit) add(bit, slots[tile.outputs[bit]], Bits{});
-add(bits - 1, slots[tile.outputs[bits - 1]], is_signed ? ~Bits{} : Bits{});
-for (int bit = bits; bit < bits + kStepBits; ++bit) add(bit, Slot{}, Bits{});
-}  // namespace
-for (int v = 0; v < kSlotVectors; ++v) {
-  Bits halves[64];
-  for (int bit = 0; bit < 64; ++bit) halves[bit] = totals[bit].vectors[v];
-  transpose_lanes(halves);
-  transpose_lanes(halves + 32);
-  for (int line = 0; line < 32; ++line)
-    for (int lane = 0; lane < kNetlistLanes; ++lane)
-      *sums++ = int64_t{halves[32 + line][lane]} << 32 | halves[line][lane];
+  for (int v = 0; v < kSlotVectors; ++v) {
+    Bits halves[64];
+    for (int bit = 0; bit < 64; ++bit) halves[bit] = totals[bit].vectors[v];
+    transpose_lanes(halves);
+    transpose_lanes(halves + 32);
+    for (int line = 0; line < 32; ++line)
+      for (int lane = 0; lane < kNetlistLanes; ++lane)
+        *sums++ = int64_t{halves[32 + line][lane]} << 32 | halves[line][lane];
+  }
 }
-}  // namespace approxnn::cpu
 
 [[gnu::always_inline]] inline Reals without_subnormals(Bits words) {
   return Reals((words & rules::kExponentBits) == 0 ? Bits{} : words);
