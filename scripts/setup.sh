@@ -55,7 +55,7 @@ install_fashion_mnist() {
 install_test_packages() {
   # Debian's doctest is found through CMake only.
   install_build_packages cmake doctest-dev python3-pytest python3-pytest-xdist python3-numpy \
-    python3-pil iverilog gnuplot-nox libopenmpi-dev openmpi-bin
+    python3-pil iverilog yosys ghdl gnuplot-nox libopenmpi-dev openmpi-bin
   install_fashion_mnist || true # the tests that need it say that they were skipped
 }
 

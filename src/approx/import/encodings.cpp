@@ -47,6 +47,14 @@ void refuse_other_encoding(const Table& table, int shifted, const std::string& w
           consider(lacking, table.format.bits, first, second, bits - shift, shift);
   consider("its numbers are in sign-magnitude form; add --sign-magnitude",
            {first_bits - 1, second_bits - 1}, false, false, bits - 2, 0);
+  int64_t error = 0, size = 0;
+  for (int i = 0; i < table.format.size(); ++i) {
+    const int sum = table.format.first_at(i) + table.format.second_at(i);
+    error += std::abs(table.entries[i] - sum);
+    size += std::abs(sum);
+  }
+  if (finding.empty() && 10 * error < size)
+    finding = "it adds its operands; add --kind adder, or --kind mantissa if they are fractions";
   if (!finding.empty()) reject("{}: {}", where, finding);
 }
 

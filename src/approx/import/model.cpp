@@ -22,8 +22,17 @@ Table from_integer_model(const CircuitModel& model, Widths bits, ImportRequest r
     reject("{}: --clamp is only for --significand and circuits that multiply floats", model.where);
   request.sign_magnitude |= model.has_sign_ports;
   const TableFormat format{model.kind, bits, request.reading.words.value_or(WordFormats{})};
-  if (format.is_integer() && std::max(bits.first, bits.second) > kMaxIntegerBits)
+  const int widest = std::max(bits.first, bits.second);
+  if (format.is_integer() &&
+      widest > (request.sign_magnitude ? kMaxTabulatedBits : kMaxIntegerBits))
     return wide_table(model, request);
+  if (format.kind == TableKind::adder && model.result_bits <= std::min(widest, kMaxIntegerBits))
+    reject("{}: its result has no carry, which an accumulator needs", model.where);
+  if (format.kind == TableKind::adder && widest > kMaxIntegerBits && bits.first == bits.second) {
+    request.reading.bits.reset();
+    return from_integer_model(low_end_of_adder(model, request), {kMaxIntegerBits, kMaxIntegerBits},
+                              request);
+  }
   if (format.kind == TableKind::word && model.gates && model.result_bits != format.entry_bits())
     reject("{}: its result has {} bits, unlike {}; give --format all three, as in e4m3,e4m3,fp16",
            model.where, model.result_bits, format.words.result.name());
@@ -85,6 +94,14 @@ std::vector<Operands> trial_pairs(Widths bits) {
     const rules::PhiloxBlock words = rules::RandomStream{1, 4}.block(i);
     pairs[i] = {draw(words.w0, words.w2, bits.first), draw(words.w1, words.w3, bits.second)};
   }
+  return pairs;
+}
+
+std::vector<Operands> some_trial_pairs(Widths bits, size_t most) {
+  const std::vector<Operands> all = trial_pairs(bits);
+  std::vector<Operands> pairs(std::min(all.size(), most));
+  for (size_t i = 0; i < pairs.size(); ++i)
+    pairs[i] = all[i * 40503 % all.size()];  // an odd stride
   return pairs;
 }
 

@@ -51,6 +51,8 @@ std::vector<Operands> all_pairs(Widths bits, uint32_t base = 0, int shift = 0);
 
 // Every pair up to 8x8, and otherwise as many, of all sizes and with the extremes among them.
 std::vector<Operands> trial_pairs(Widths bits);
+// Up to `most` of those, in a scattered order.
+std::vector<Operands> some_trial_pairs(Widths bits, size_t most);
 
 // Runs some pairs a second time, in another order: no table stands for a circuit with a memory.
 std::vector<int64_t> run_stateless(const CircuitModel& model, std::vector<Operands> pairs);

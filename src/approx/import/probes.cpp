@@ -204,6 +204,8 @@ bool read_as_floats(CircuitModel& model, int width, const ImportRequest& request
     model.is_float = true;
     model.exponent_bias = format.bias();
     model.bits = request.reading.bits;
+    if (declared && !model.bits)
+      model.bits = Widths{format.fraction_bits(), format.fraction_bits()};
     model.run = run;
     if (model.gates && model.bits)
       model.gates =

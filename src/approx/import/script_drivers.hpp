@@ -1,8 +1,9 @@
 // The scripts that call a user's function. They are fixed text: what comes from the user reaches
 // them as arguments, or as numbers in a file.
 //
-// Both read a row of doubles for each call, and write a double. A slow model is not a stuck one, so
-// they stop between calls when their seconds are up, and are started again for the rest.
+// Their last arguments are the function's: NAME for an operand, or NAME=VALUE. Both read two
+// doubles for each call, and write one. A slow model is not a stuck one, so they stop between calls
+// when their seconds are up, and are started again for the rest.
 #pragma once
 
 namespace approxnn {
@@ -18,6 +19,13 @@ functions = {one.name: one for one in statements if isinstance(one, ast.Function
 imported = {(one.asname or one.name).split(".")[0] for statement in statements
             for one in ast.walk(statement) if isinstance(one, ast.alias)}
 
+# A call into a module beside the script may set what its other functions do.
+local = {}
+for one in ast.walk(ast.Module(statements, [])):
+    for alias in one.names if isinstance(one, (ast.Import, ast.ImportFrom)) else ():
+        module = (getattr(one, "module", None) or alias.name).split(".")[0]
+        if any(os.path.exists(os.path.join(sys.path[0], module + end)) for end in ("", ".py")):
+            local[(alias.asname or alias.name).split(".")[0]] = module
 def compiled(body):
     return compile(ast.Module(body, []), source, "exec")
 
@@ -40,6 +48,7 @@ def writes(node, seen, is_global=True):
     elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         if base(node.value.func) != "print":
             found |= {base(one) for one in [node.value.func, *node.value.args]} - imported - set(functions)
+        found |= {one for one in local if local[one] == local.get(base(node.value.func))}
         found.add("*" if base(node.value.func) == "sys" and "path" in ast.dump(node) else None)
     if isinstance(node, ast.Name) and node.id in functions and node.id not in seen:
         seen.add(node.id)
@@ -56,16 +65,30 @@ model.__file__ = source
 exec(compiled(kept), vars(model))
 
 function, numbers = getattr(model, name), array.array("d", open(calls, "rb").read())
-columns = [map(float if one.endswith(".") else int, numbers[i::len(parameters)])
-           for i, one in enumerate(parameters)]
-names, products = [one.rstrip(".") for one in parameters], array.array("d")
+def value_of(text):
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text
+ties = {key: value_of(text) for key, _, text in (one.partition("=") for one in parameters) if text}
+operands = [one for one in parameters if "=" not in one]
+columns = [map(float if one.endswith(".") else int, numbers[i::2]) for i, one in enumerate(operands)]
+names, products = [one.rstrip(".") for one in operands], array.array("d")
+def call(row):
+    try:
+        return function(**dict(zip(names, row)), **ties)
+    except (AttributeError, TypeError):  # it may be written for arrays
+        if b"numpy" not in open(source, "rb").read():
+            raise
+        return function(**dict(zip(names, __import__("numpy").array(row)[:, None])), **ties)
 end = time.monotonic() + float(seconds)
 for row in zip(*columns):
     try:
-        product = function(**dict(zip(names, row)))
+        product = call(row)
         if which == "0" and isinstance(product, tuple):
             sys.exit("it returns several values; say with --result N which is the product, from 1")
-        products.append(product if which == "0" else product[int(which) - 1])
+        product = product if which == "0" else product[int(which) - 1]
+        products.append(product.item() if hasattr(product, "item") else product)
     except Exception:
         sys.exit(f"while working out f{row}\n{traceback.format_exc(limit=-2)}")
     if time.monotonic() > end:
@@ -99,7 +122,13 @@ if !exist("reverse")
 end
 if exist(fullfile(words{2}, "approxnn_functions.m"), "file"), approxnn_functions; end
 model = str2func(words{3});
-calls = num2cell(fread(fopen(words{4}), [numel(words) - 7, Inf], "double"));
+numbers = fread(fopen(words{4}), [2, Inf], "double");
+ties = regexprep(words(8:end), "^[^=]*=?", "");
+is_number = !isnan(str2double(ties));
+is_operand = cellfun(@isempty, ties);
+ties(is_number) = num2cell(str2double(ties(is_number)));
+calls = repmat(ties(:), 1, columns(numbers));
+calls(is_operand, :) = num2cell(numbers);
 [seconds, outputs, products] = deal(str2double(words{6}), cell(1, max(1, str2double(words{7}))), []);
 products(columns(calls)) = 0;
 started = tic();
@@ -109,7 +138,7 @@ for i = 1:columns(calls)
     if ischar(outputs{end}) || !isscalar(outputs{end}), error("its result is not one number"); end
     products(i) = double(outputs{end});
   catch failure
-    fprintf(stderr, "while working out f(%s)\n%s\n", num2str([calls{:, i}]), failure.message);
+    fprintf(stderr, "while working out f(%s)\n%s\n", num2str(numbers(:, i)'), failure.message);
     exit(1);
   end
   if toc(started) > seconds, break; end

@@ -19,19 +19,21 @@ namespace {
 struct Argument {
   std::string name;
   int operand = -1;  // 0 or 1; any other argument is tied
-  int64_t value = 0;
+  std::string value;
 };
 
 std::vector<Argument> arguments_of(const ScriptFunction& function, const ImportRequest& request) {
-  const auto ties = tied_values(request, request.files[0], function.parameters);
+  const auto ties = tied_texts(request, request.files[0], function.parameters);
   std::vector<Argument> arguments;
   int operands = 0;
   for (size_t i = 0; i < function.parameters.size(); ++i) {
     const std::string& name = function.parameters[i];
-    if (ties.contains(name))
-      arguments.push_back({name, -1, ties.at(name)});
-    else if (operands < 2 || i < function.required)
+    if (const auto tie = ties.find(name); tie != ties.end()) {
+      const std::optional<int64_t> whole = whole_number(tie->second);
+      arguments.push_back({name, -1, whole ? std::to_string(*whole) : tie->second});
+    } else if (operands < 2 || i < function.required) {
       arguments.push_back({name, operands++});
+    }
   }
   if (operands != 2)
     reject(
@@ -114,20 +116,20 @@ CircuitModel script_model(const ImportRequest& request, const ScratchFolder& scr
   append(command, {scratch / "calls", scratch / "results", std::to_string(time_limit(request) / 3),
                    result_position(function, request)});
   for (const Argument& one : arguments)
-    command.push_back(one.name + (model.is_float && one.operand >= 0 ? "." : ""));
+    command.push_back(one.name + (one.operand < 0 ? "=" + one.value : model.is_float ? "." : ""));
 
   model.run = [=, &request, &scratch, where = model.where](const std::vector<Operands>& pairs) {
     std::vector<double> calls;
     for (const Operands pair : pairs)
       for (const Argument& one : arguments) {
+        if (one.operand < 0) continue;
         const Operand side = one.operand == 0 ? Operand::first : Operand::second;
         const uint32_t word = one.operand == 0 ? pair.first : pair.second;
         const int64_t whole = format.is_signed(side) && !request.sign_magnitude
                                   ? sign_extended(word, format.bits.of(side))
                                   : word;
-        calls.push_back(one.operand >= 0 && format.is_mantissa()
-                            ? std::bit_cast<float>(word)
-                            : static_cast<double>(one.operand < 0 ? one.value : whole));
+        calls.push_back(format.is_mantissa() ? std::bit_cast<float>(word)
+                                             : static_cast<double>(whole));
       }
     std::vector<int64_t> results;
     while (results.size() < pairs.size()) {
@@ -135,7 +137,7 @@ CircuitModel script_model(const ImportRequest& request, const ScratchFolder& scr
         request.inform(fmt::format("{}: {} of {} products so far", where,
                                    with_commas(std::ssize(results)),
                                    with_commas(std::ssize(pairs))));
-      scratch.write("calls", bytes_of(calls).substr(results.size() * arguments.size() * 8));
+      scratch.write("calls", bytes_of(calls).substr(results.size() * 2 * sizeof(double)));
       const Path out = scratch.write("results", "");
       ProgramResult result = run_program(command, time_limit(request), "/dev/null");
       const std::string bytes = read_file(out, kMaxDataBytes);

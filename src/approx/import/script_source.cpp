@@ -72,7 +72,11 @@ ScriptFunction choose_script_function(std::vector<ScriptFunction> all,
           return other.name != one.name && other.mentions.contains(one.name);
         }))
       outermost.push_back(one);
-  if (all.empty()) reject("{}: found no function of two numbers; name one with --function", file);
+  if (all.empty())
+    reject(
+        "{}: found no function of two numbers; name one with --function, or define one at the top "
+        "level that calls the model",
+        file);
   if (outermost.size() != 1)
     reject("{}: several functions could be the multiplier; choose with --function: {}", file,
            join(names_of(outermost.empty() ? all : outermost)));

@@ -56,20 +56,39 @@ void replace_all(std::string& text, std::string_view old, std::string_view with)
     text.replace(at, old.size(), with);
 }
 
-std::map<std::string, int64_t> tied_values(const ImportRequest& request, const std::string& where,
-                                           const std::vector<std::string>& inputs) {
-  std::map<std::string, int64_t> values;
+std::optional<int64_t> whole_number(const std::string& text) {
+  std::string digits = lower_case(text);
+  if (digits == "true" || digits == "false") return digits == "true";
+  if (const size_t tick = digits.find('\''); tick != digits.npos) digits.replace(0, tick + 1, "0");
+  for (const auto& [prefix, radix] : {std::pair("0x", 16), {"0h", 16}, {"0d", 10}, {"0b", 2}})
+    if (digits.starts_with(prefix)) return parse_number<int64_t>(digits.substr(2), radix);
+  return parse_number<int64_t>(digits);
+}
+
+std::map<std::string, std::string> tied_texts(const ImportRequest& request,
+                                              const std::string& where,
+                                              const std::vector<std::string>& inputs) {
+  std::map<std::string, std::string> texts;
   for (const std::string& tie : request.ties) {
     const std::string name = tie.substr(0, tie.find('='));
-    const std::string digits = lower_case(tie.substr(std::min(name.size() + 1, tie.size())));
-    const int radix = digits.starts_with("0x") ? 16 : digits.starts_with("0b") ? 2 : 10;
-    const auto value = parse_number<int64_t>(digits.substr(radix == 10 ? 0 : 2), radix);
-    if (!value || !values.emplace(name, *value).second)
-      reject("--tie: found {}; write NAME=VALUE once for each input, as in 5, 0x5 or 0b101",
-             in_quotes(tie));
+    if (name.size() + 1 >= tie.size() || !texts.emplace(name, tie.substr(name.size() + 1)).second)
+      reject("--tie: found {}; write NAME=VALUE once for each input", in_quotes(tie));
     if (std::ranges::count(inputs, name) == 0)
       reject("{}: --tie names {}, which is no input; {}", where, in_quotes(name),
              suggest(name, inputs));
+  }
+  return texts;
+}
+
+std::map<std::string, int64_t> tied_values(const ImportRequest& request, const std::string& where,
+                                           const std::vector<std::string>& inputs) {
+  std::map<std::string, int64_t> values;
+  for (const auto& [name, text] : tied_texts(request, where, inputs)) {
+    const std::optional<int64_t> value = whole_number(text);
+    if (!value)
+      reject("--tie: found {}; write NAME=VALUE with a whole number, as in 5, 0x5 or 3'b101",
+             in_quotes(text));
+    values[name] = *value;
   }
   return values;
 }

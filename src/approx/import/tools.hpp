@@ -41,7 +41,12 @@ std::vector<std::string> names_of(const std::vector<Named>& things) {
   return names;
 }
 
+// Such as 5, -5, 0x5, 0b101, 3'b101 or true.
+std::optional<int64_t> whole_number(const std::string& text);
 // What --tie gives, by the name of the input. Throws if it names none of `inputs`.
+std::map<std::string, std::string> tied_texts(const ImportRequest& request,
+                                              const std::string& where,
+                                              const std::vector<std::string>& inputs);
 std::map<std::string, int64_t> tied_values(const ImportRequest& request, const std::string& where,
                                            const std::vector<std::string>& inputs);
 

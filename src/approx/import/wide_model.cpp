@@ -1,6 +1,7 @@
 #include "approx/import/wide_model.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "approx/import/dump.hpp"
 #include "core/message.hpp"
@@ -47,6 +48,29 @@ std::vector<int64_t> entries_for(const std::vector<Operands>& pairs, const Circu
 
 }  // namespace
 
+CircuitModel low_end_of_adder(const CircuitModel& model, const ImportRequest& request) {
+  constexpr uint32_t kLow = (1U << kMaxIntegerBits) - 1;
+  const std::vector<Operands> pairs = trial_pairs(model.bits.value_or(Widths{}));
+  std::vector<Operands> lows = pairs;
+  for (auto& [first, second] : lows) first &= kLow, second &= kLow;
+  const std::vector<int64_t> sums = model.run(pairs), low_sums = model.run(lows);
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const auto [first, second] = pairs[i];
+    const int64_t wanted = low_sums[i] + (first & ~kLow) + (second & ~kLow);
+    if (std::countr_zero<uint64_t>(sums[i] - wanted) < model.result_bits)
+      reject(
+          "{}: f({}, {}) = {}, so it is not exact above its lowest {} bits, and an adder's table "
+          "holds only those",
+          model.where, first, second, sums[i], kMaxIntegerBits);
+  }
+  request.inform(fmt::format("{}: it is exact above its lowest {} bits, which make the table",
+                             model.where, kMaxIntegerBits));
+  return {.where = model.where,
+          .kind = model.kind,
+          .result_bits = kMaxIntegerBits + 1,
+          .run = model.run};
+}
+
 Table wide_table(const CircuitModel& model, const ImportRequest& request) {
   TableFormat format{model.kind, model.bits.value_or(Widths{})};
   const int shift = request.shift.value_or(0), lacking = format.entry_bits() - model.result_bits;
@@ -57,7 +81,7 @@ Table wide_table(const CircuitModel& model, const ImportRequest& request) {
     reject("{}: it is {}; past {}x{}, a circuit must be Verilog, VHDL or BLIF that Yosys reads",
            model.where, to_string(format), kMaxTabulatedBits, kMaxTabulatedBits);
   if (request.sign_magnitude)
-    reject("{}: sign-magnitude operands have up to {} bits", model.where, kMaxIntegerBits);
+    reject("{}: sign-magnitude operands have up to {} bits", model.where, kMaxTabulatedBits);
   if (lacking > 1 && !request.shift)
     reject(
         "{}: its result has {} bits, where a product has {}. Add --shift {} if it drops the low "

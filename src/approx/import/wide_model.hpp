@@ -5,6 +5,9 @@
 
 namespace approxnn {
 
+// An accumulator adds exactly above an adder's table, so a wider adder must do so too.
+CircuitModel low_end_of_adder(const CircuitModel& model, const ImportRequest& request);
+
 // A netlist if the model has gates, and else its entries.
 Table wide_table(const CircuitModel& model, const ImportRequest& request);
 

@@ -7,14 +7,17 @@
 
 namespace approxnn {
 
+// A result must then stay as it is for as many cycles again.
+constexpr int kMostLatency = 128;
+
 struct SettledResult {
   Logic logic;
   Literals bits;
   int cycles = 0;  // after a reset, by which the result has settled
 };
 
-// Corrects the controls' active levels where their names mislead. Refuses a design whose result
-// never settles, or depends on earlier operands.
+// Corrects the controls' active levels where their names mislead, and keeps `done` only if the
+// result doesn't stay. Refuses a design whose result never settles, or depends on earlier operands.
 SettledResult settle(const Design& design, Wiring& wiring, const std::string& where,
                      const ImportRequest& request);
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "approx/import/hardware/division.hpp"
 #include "approx/import/tools.hpp"
 #include "approx/numbers.hpp"
 #include "core/message.hpp"
@@ -31,10 +32,11 @@ class RtlilReader {
       read_wire(words);
     } else if (keyword == "cell") {
       cell_type_ = words[1];
+    } else if (keyword == "parameter" && words[words.size() - 2] == "\\A_SIGNED") {
+      is_cell_signed_ = words.back().ends_with('1');
     } else if (keyword == "connect" && !cell_type_.empty()) {
       Words rest = words.subspan(2);
-      const Nets nets = take_signal(rest);
-      pins_[words[1]] = nets.empty() ? 0 : nets[0];
+      pins_[words[1]] = take_signal(rest);
     } else if (keyword == "connect") {
       words = words.subspan(1);
       const Nets targets = take_signal(words), sources = take_signal(words);
@@ -49,17 +51,19 @@ class RtlilReader {
     // A register that is only initialised is a constant.
     for (const auto& [net, value] : initial_values_)
       if (!drivers_.contains(net)) add({Cell::Type::copy, net, {value}});
-    std::vector<bool> is_seen(design_.net_count);
+    std::vector<Visit> visits(design_.net_count);
     Nets wanted;
     for (auto& [position, port] : ports_) {
       if (!port.is_input) wanted.insert(wanted.end(), port.nets.begin(), port.nets.end());
       design_.ports.push_back(std::move(port));
     }
-    for (size_t i = 0; i < wanted.size(); ++i) add_in_order(wanted[i], is_seen, wanted);
+    for (size_t i = 0; i < wanted.size(); ++i) add_in_order(wanted[i], visits, wanted);
     return std::move(design_);
   }
 
  private:
+  enum class Visit : uint8_t { none, begun, ended };
+
   // Such as `wire width 8 input 1 signed \a`.
   void read_wire(Words words) {
     const auto after = [&](std::string_view option, int otherwise) {
@@ -112,15 +116,24 @@ class RtlilReader {
     return nets;
   }
 
+  Net pin(std::string_view name) { return pins_[name].empty() ? 0 : pins_[name][0]; }
+
   void finish_cell() {
     using enum Cell::Type;
     static const std::map<std::string_view, Cell::Type> gates = {
         {"$_BUF_", copy},   {"$_NOT_", inverse}, {"$_AND_", both},  {"$_OR_", either},
         {"$_XOR_", differ}, {"$_XNOR_", same},   {"$_MUX_", choice}};
     if (const auto gate = gates.find(cell_type_); gate != gates.end()) {
-      add({gate->second, pins_["\\Y"], {pins_["\\A"], pins_["\\B"], pins_["\\S"]}});
+      add({gate->second, pin("\\Y"), {pin("\\A"), pin("\\B"), pin("\\S")}});
+    } else if (cell_type_ == "\\approxnn_div" || cell_type_ == "\\approxnn_mod") {
+      const Nets& outputs = pins_["\\Y"];
+      const Division division =
+          divide(pins_["\\A"], pins_["\\B"], outputs.size(), is_cell_signed_, design_.net_count);
+      for (const Cell& cell : division.gates) add(cell);
+      const Nets& result = cell_type_ == "\\approxnn_div" ? division.quotient : division.remainder;
+      for (size_t i = 0; i < outputs.size(); ++i) add({copy, outputs[i], {result[i]}});
     } else if (cell_type_ == "$_FF_") {
-      Cell cell{delay, pins_["\\Q"], {pins_["\\D"]}};
+      Cell cell{delay, pin("\\Q"), {pin("\\D")}};
       if (initial_values_.contains(cell.output)) cell.initial = initial_values_[cell.output] != 0;
       add(cell);
     } else if (!pins_.empty() && !pins_.contains("\\EN")) {  // assertions and $display have EN
@@ -144,24 +157,30 @@ class RtlilReader {
   }
 
   // Depth first, but not by recursion: an unrolled loop is a very long chain.
-  void add_in_order(Net start, std::vector<bool>& is_seen, Nets& wanted) {
+  void add_in_order(Net start, std::vector<Visit>& visits, Nets& wanted) {
     std::vector<std::pair<Net, bool>> stack = {{start, false}};
     while (!stack.empty()) {
       const auto [net, is_ready] = stack.back();
       stack.pop_back();
       const auto driver = drivers_.find(net);
-      if (driver == drivers_.end() || (is_seen[net] && !is_ready)) continue;
-      is_seen[net] = true;
-      const Cell& cell = driver->second;
+      if (driver == drivers_.end() || (visits[net] != Visit::none && !is_ready)) continue;
+      Cell cell = driver->second;
       if (cell.type == Cell::Type::delay) {
         design_.delays.push_back(cell);
         wanted.push_back(cell.inputs[0]);
       } else if (is_ready) {
+        // A loop of gates is a latch, as GHDL writes one: it reads its own last value.
+        for (Net& input : cell.inputs)
+          if (visits[input] == Visit::begun) {
+            design_.delays.push_back({Cell::Type::delay, design_.net_count++, {input}});
+            input = design_.delays.back().output;
+          }
         design_.gates.push_back(cell);
       } else {
         stack.emplace_back(net, true);
         for (const Net input : cell.inputs) stack.emplace_back(input, false);
       }
+      visits[net] = is_ready || cell.type == Cell::Type::delay ? Visit::ended : Visit::begun;
     }
   }
 
@@ -173,7 +192,8 @@ class RtlilReader {
   std::map<Net, Net> initial_values_;
   Nets initial_;                // from an attribute, for the next wire
   std::string_view cell_type_;  // empty outside a cell
-  std::map<std::string_view, Net> pins_;
+  std::map<std::string_view, Nets> pins_;
+  bool is_cell_signed_ = false;
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ struct Cell {
 
 struct Design {
   std::vector<Port> ports;  // as declared
-  // Each gate comes after its drivers, except in a loop. What no output depends on is left out.
+  // Each gate comes after its drivers. What no output depends on is left out.
   std::vector<Cell> gates, delays;
   int net_count = 2;
 };

@@ -26,7 +26,7 @@ struct WiredDesign {
   }
 
   PortTypes types() const {
-    const auto& [first, second, product, controls, tied] = wiring;
+    const auto& [first, second, product, controls, tied, done] = wiring;
     return {{first.width(), second.width()},
             product.width(),
             first.is_signed(),
@@ -91,20 +91,25 @@ CircuitModel checked_model(const WiredDesign& design, const SettledResult& settl
   if (!design.read.vhdl) return gates;
   const int cycles = design.wiring.has(Control::Role::clock) ? settled.cycles : 0;
   CircuitModel simulated = vhdl_model(design, *design.read.vhdl, cycles);
-  const std::vector<Operands> all = trial_pairs(settled.logic.bits());
-  std::vector<Operands> pairs(std::min<size_t>(all.size(), cycles > 0 ? 512 : 4096));
-  for (size_t i = 0; i < pairs.size(); ++i)
-    pairs[i] = all[i * 40503 % all.size()];  // an odd stride
+  const Widths bits = settled.logic.bits();
+  const std::vector<Operands> pairs = some_trial_pairs(bits, cycles > 0 ? 512 : 4096);
   try {
     if (gates.run(pairs) == simulated.run(pairs)) return gates;
+    request.inform(design.where + ": GHDL's synthesis differs from its simulation, which is used");
   } catch (const NotSynthesisable&) {
-    return simulated;
+    request.inform(design.where + ": its gates leave the result unknown, so it is simulated");
   } catch (const InputError& error) {
     request.warn(
         fmt::format("GHDL's synthesis could not be checked: {}", first_lines(error.what(), 2)));
     return gates;
   }
-  request.inform(design.where + ": GHDL's synthesis differs from its simulation, which is used");
+  // The latency was that of the gates, which are now in doubt.
+  const std::vector<Operands> few = some_trial_pairs(bits, 64);
+  if (cycles > 0 &&
+      simulated.run(few) != vhdl_model(design, *design.read.vhdl, 2 * kMostLatency + 1).run(few))
+    reject(
+        "{}: in GHDL's simulation its result never settles, or settles later than in its synthesis",
+        design.where);
   return simulated;
 }
 
@@ -144,7 +149,8 @@ void read_port_types(CircuitModel& model, const PortTypes& ports, const ImportRe
   const bool is_mantissa = model.kind == TableKind::mantissa;
   const bool has_equal_ports = bits == Widths{ports.result_bits, ports.result_bits};
   const bool has_floats = is_mantissa && has_equal_ports && (bits.first >= 8 || ports.format);
-  if (has_equal_ports && !is_mantissa && bits.first > kMaxTabulatedBits && !request.shift)
+  if (has_equal_ports && TableFormat{model.kind}.is_integer() && bits.first > kMaxTabulatedBits &&
+      !request.shift)
     reject(
         "{0}: its result is no wider than its operands. If its ports are floats, add --kind "
         "mantissa; if it keeps the upper half of the product, add --shift {1}",
@@ -206,7 +212,7 @@ Table with_hardware_model(const ImportRequest& request,
   } catch (const InputError& error) {
     const bool is_modern = extension_of(request.files[0]) == ".sv" && is_installed("iverilog") &&
                            is_installed("verilator");
-    reject("{}\n{}{}", error.what(), obstacle,
+    reject("{}\n{}{}", first_lines(error.what(), 12), obstacle,
            is_modern ? "\n--simulator verilator reads more of SystemVerilog" : "");
   }
 }

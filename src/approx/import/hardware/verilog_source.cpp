@@ -139,7 +139,8 @@ VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& 
     std::erase_if(units, std::mem_fn(&VerilogModule::has_only_bits));
   if (!std::ranges::all_of(units, has_few_bits)) std::erase_if(units, has_few_bits);
   if (units.empty()) reject("{}: found no top module with ports; name one with --top", files);
-  if (units.size() > 1)
+  // A testbench commonly includes the file that is listed beside it.
+  if (std::ranges::count(units, units[0].name, &VerilogModule::name) < std::ssize(units))
     reject("{}: several modules could be the multiplier; choose with --top, and {}", files,
            suggest("", names_of(units)));
   return units[0];
@@ -163,60 +164,6 @@ std::string parameter_list(const ImportRequest& request) {
     settings.push_back(fmt::format(".{}({})", setting.substr(0, sign), setting.substr(sign + 1)));
   }
   return settings.empty() ? "" : "#(" + join(settings) + ")";
-}
-
-std::string synthesisable_part(std::string_view text, const std::string& top) {
-  const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
-  std::string kept(text);
-  // Directives stay, since they count the lines of included files.
-  const auto blank = [&](Tokens part) {
-    bool in_directive = false;
-    for (const char* at = part[0].data(); at < part.back().data() + part.back().size(); ++at) {
-      in_directive = *at == '`' || (in_directive && *at != '\n');
-      if (!in_directive && *at != '\n') kept[at - text.data()] = ' ';
-    }
-  };
-  std::multimap<std::string_view, Tokens> unused;
-  for (auto at = tokens.begin(); at != tokens.end(); ++at) {
-    if (*at != "module" && *at != "primitive" && *at != "specify") continue;
-    const auto end = std::find(at, tokens.end(), "end" + std::string(*at));
-    if (end == tokens.end()) continue;
-    if (*at == "module")
-      unused.emplace(at[1], Tokens(at, end + 1));
-    else
-      blank({at, end + 1});
-  }
-  if (top.empty()) return kept;
-  for (std::vector<std::string_view> wanted = {top}; !wanted.empty();) {
-    const auto [first, end] = unused.equal_range(wanted.back());
-    wanted.pop_back();
-    for (auto each = first; each != end; ++each)
-      if (each != first && std::ranges::equal(each->second, first->second))
-        blank(each->second);  // a file that is both listed and included
-      else
-        wanted.insert(wanted.end(), each->second.begin(), each->second.end());
-    unused.erase(first, end);
-  }
-  for (const auto& [name, part] : unused) blank(part);
-  return kept;
-}
-
-std::string with_every_direction(std::string_view text) {
-  const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
-  std::string changed;
-  std::string_view direction;
-  size_t copied = 0;
-  for (size_t at = 1; at < tokens.size(); ++at) {
-    const Tokens word = Tokens(tokens).subspan(at, 1);
-    if (has_any(word, {"input", "output", "inout"})) direction = word[0];
-    if (word[0] == ";") direction = {};
-    if (tokens[at - 1] != "," || direction.empty() || !has_any(word, {"wire", "reg", "logic"}))
-      continue;
-    const size_t start = word[0].data() - text.data();
-    changed.append(text.substr(copied, start - copied)).append(direction) += ' ';
-    copied = start;
-  }
-  return changed.append(text.substr(copied));
 }
 
 bool may_drive_z(std::string_view text) {

@@ -39,13 +39,6 @@ std::string escaped(const std::string& name);
 // Such as "#(.N(8))", from --parameter.
 std::string parameter_list(const ImportRequest& request);
 
-// Blanks out primitives, specify blocks and, unless `top` is empty, the modules that it doesn't
-// use.
-std::string synthesisable_part(std::string_view text, const std::string& top);
-
-// In `(input wire a, wire b)`, b is an input too, which Yosys must be told.
-std::string with_every_direction(std::string_view text);
-
 // True if there is a tri-state gate, or a z in a number that is no casez pattern.
 bool may_drive_z(std::string_view text);
 

@@ -5,6 +5,7 @@
 
 #include "approx/import/formats.hpp"
 #include "approx/import/hardware/ghdl_repairs.hpp"
+#include "approx/import/text_numbers.hpp"
 #include "approx/import/tokens.hpp"
 #include "approx/import/tools.hpp"
 #include "core/message.hpp"
@@ -29,12 +30,31 @@ std::string unisim_package() {
   declare("LUT6_2", table, join(pins), "O5, O6 : out std_ulogic");
   declare("CARRY4", "", "CI, CYINIT",
           "DI, S : in std_logic_vector(3 downto 0); CO, O : out std_logic_vector(3 downto 0)");
+  declare("CARRY8", "CARRY_TYPE : string := \"SINGLE_CY8\"", "CI, CI_TOP",
+          "DI, S : in std_logic_vector(7 downto 0); CO, O : out std_logic_vector(7 downto 0)");
+  declare("MULT_AND", "", "I0, I1", "LO : out std_ulogic");
   declare("MUXCY", "", "CI, DI, S", output);
   declare("XORCY", "", "CI, LI", output);
   for (const char* name : {"MUXF7", "MUXF8"}) declare(name, "", "I0, I1, S", output);
+  for (const char* name : {"IBUF", "OBUF", "BUFG", "INV"}) declare(name, "", "I", output);
+  text +=
+      "component GND port (G : out std_ulogic); end component;\n"
+      "component VCC port (P : out std_ulogic); end component;\n";
   declare("FDRE", "INIT : bit := '0'", "C, CE, D, R", "Q : out std_ulogic");
   declare("FDCE", "INIT : bit := '0'", "C, CE, CLR, D", "Q : out std_ulogic");
   return text + "end package;\n";
+}
+
+// They can run to pages before the error. Each is followed by its source line.
+std::string without_warnings(std::string_view output) {
+  std::string kept;
+  for (bool is_warning = false; !output.empty();) {
+    const std::string_view line = take_line(output);
+    if (line.find(".vhd:") != line.npos || line.find("ghdl") != line.npos)
+      is_warning = line.find(":warning:") != line.npos;
+    if (!is_warning) kept.append(line) += '\n';
+  }
+  return kept;
 }
 
 // Also, Vivado's name for the working library becomes the standard's.
@@ -123,6 +143,10 @@ ProgramResult VhdlSources::run_ghdl(const char* action, const std::vector<std::s
   for (const auto& [copy, name] : copies) command.push_back(copy);
   append(command, rest);
   ProgramResult result = run_program(command, time_limit(*request), *scratch / "ghdl.out");
+  result.output = without_warnings(result.output);
+  // A simulation reports its errors on standard output.
+  if (!result.failure.empty() && result.output.empty())
+    result.output = read_source(folder + "ghdl.out");
   for (const auto& [copy, name] : copies) replace_all(result.output, copy.string(), name);
   replace_all(result.output, kKeywordSuffix, "");
   return result;
@@ -137,7 +161,7 @@ SynthesisedVhdl synthesise_vhdl(VhdlSources& sources, bool only_ports) {
             "-e", sources.top, "approxnn_empty"};
   const auto run = [&](const char* language) {
     std::vector<std::string> options = sources.generics;
-    append(options, {"--no-formal", language});
+    append(options, {"--no-formal", "--latches", language});
     return sources.run_ghdl("--synth", options, unit);
   };
   const auto output = [&] { return read_source(*sources.scratch / "ghdl.out"); };

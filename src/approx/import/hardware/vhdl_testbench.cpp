@@ -192,10 +192,16 @@ std::vector<int64_t> simulate_vhdl(const VhdlSources& sources, const Design& des
   const std::vector<Net> product = wiring.result.nets();
   std::vector<int64_t> results;
   for (const auto& [a, b] : pairs) {
-    std::string line;
-    for (size_t step = 0; step < steps.size(); ++step)
-      if (!(lines >> line))
+    std::string line(column, 'x'), next;
+    bool was_done = true;
+    for (size_t step = 0; step < steps.size(); ++step) {
+      if (!(lines >> next))
         reject("{}: the simulation ended before it had given every product", where);
+      const bool is_done = wiring.done && next.at(columns[wiring.done->nets[0]]) == '1';
+      if (!wiring.done || cycles == 0 || (is_done && !was_done && steps[step].first != Role::reset))
+        line = next;
+      was_done = is_done;
+    }
     uint64_t result = 0;
     for (size_t bit = 0; bit < product.size(); ++bit) {
       const char level = line.at(columns[product[bit]]);

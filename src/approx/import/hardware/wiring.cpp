@@ -14,33 +14,38 @@ namespace {
 using Groups = std::vector<PortGroup>;
 using Role = Control::Role;
 
-constexpr const char* kLowLevel = "n b l ni bar neg low";
+constexpr const char* kLowLevel = "n l ni bar neg low";
+// The second may also say that the design can take operands.
+constexpr const char* kDoneWords[] = {"done finish finished valid vld tvalid stb", "ready rdy"};
 
-// Every word must fit, since `approx_en` is a mode and no enable.
+// Every word must fit, since `clear_low_bits` is a mode and no reset.
 bool is_named(const std::string& name, const std::string& meaning) {
   const std::string fitting = fmt::format(
-      "{} {} i o in out input output io sys ap s m axis data op async sync", meaning, kLowLevel);
+      "{} {} a b i o in out input output io sys ap s m data op async sync", meaning, kLowLevel);
   return has_any_word(name, meaning) &&
          std::ranges::all_of(words_of(name), [&](const std::string& word) {
            return has_any_word(word, fitting) || parse_number<int>(word);
          });
 }
 
+// An enable that is really a mode, such as `approx_en`, shows when its levels are tried.
 std::optional<Control> as_control(const Port& port, const ImportRequest& request) {
   const std::string& name = port.name;
   const std::string low_resets = "rstn resetn nrst nreset rstb resetb arstn aresetn clrn nclr";
   const bool level = !has_any_word(name, fmt::format("{} {} enn cen", kLowLevel, low_resets));
   if (port.nets.size() != 1) return std::nullopt;
-  if (name == request.clock ||
-      (request.clock.empty() && is_named(name, "clk clock ck aclk clkin mclk pclk")))
-    return Control{port, Role::clock, true};
-  if (name == request.reset ||
-      is_named(name, "rst reset arst areset srst clr clear aclr sclr " + low_resets))
-    return Control{port, Role::reset, level};
-  if (is_named(name, "start load ld go begin")) return Control{port, Role::start, level};
-  if (is_named(name, "en ena enable enb enn ce cen clken valid vld tvalid ready rdy tready") ||
-      (has_any_word(name, "clk clock") && is_named(name, "clk clock en enable")))
+  if (name == request.clock) return Control{port, Role::clock, true};
+  if (name == request.reset || has_any_word(name, "rst reset arst areset srst " + low_resets) ||
+      is_named(name, "clr clear aclr sclr"))
+    return Control{port, Role::reset, level && !has_any_word(name, "b")};
+  if (has_any_word(name, "start") || is_named(name, "load ld go begin"))
+    return Control{port, Role::start, level};
+  if (has_any_word(name,
+                   "en ena enable enb enn ce cen clken valid vld tvalid ready rdy tready stb "
+                   "strobe req ack"))
     return Control{port, Role::enable, level};
+  if (request.clock.empty() && has_any_word(name, "clk clock ck aclk clkin mclk pclk"))
+    return Control{port, Role::clock, true};
   return std::nullopt;
 }
 
@@ -53,26 +58,31 @@ std::pair<std::string, std::optional<int>> stem_and_index(const std::string& nam
           parse_number<int>(name.substr(start, end - start))};
 }
 
-// Where every port has one bit, those that are numbered alike make one group.
-Groups grouped(const std::vector<Port>& ports, const std::string& where) {
+// Where every port has one bit, those that are numbered alike and without gaps make one group,
+// unless the flags list them one by one.
+Groups grouped(const std::vector<Port>& ports, const ImportRequest& request) {
+  const std::string listed =
+      fmt::format(",{},{},{},", request.first, request.second, request.result);
   const bool has_only_bits =
       std::ranges::all_of(ports, [](const Port& port) { return port.nets.size() == 1; });
-  std::map<std::string, std::map<int, Port>> numbered;
+  std::map<std::string, std::multimap<int, Port>> numbered;
   for (const Port& port : ports)
     if (const auto [stem, index] = stem_and_index(port.name); has_only_bits && index)
-      if (!numbered[stem].emplace(*index, port).second)
-        reject("{}: two ports are named as bit {} of {}", where, *index, in_quotes(stem));
+      numbered[stem].emplace(*index, port);
+  std::erase_if(numbered, [&](const auto& stem) {
+    int64_t next = stem.second.begin()->first;
+    return std::ranges::any_of(stem.second, [&](const auto& bit) {
+      return bit.first != next++ || listed.find(',' + bit.second.name + ',') != listed.npos;
+    });
+  });
   Groups groups;
   for (const Port& port : ports) {
     const auto [stem, index] = stem_and_index(port.name);
     if (!index || !numbered.contains(stem)) {
       groups.push_back({port.name, {port}});
     } else if (std::ranges::count(groups, stem, &PortGroup::name) == 0) {
-      const std::map<int, Port>& bits = numbered[stem];
-      if (bits.rbegin()->first - bits.begin()->first + 1 != std::ssize(bits))
-        reject("{}: the bits of {} are numbered with gaps", where, in_quotes(stem));
       groups.push_back({stem});
-      for (const auto& [position, bit] : bits) groups.back().ports.push_back(bit);
+      for (const auto& [position, bit] : numbered[stem]) groups.back().ports.push_back(bit);
     }
   }
   return groups;
@@ -174,7 +184,7 @@ Groups free_inputs(std::vector<Port> ports, Wiring& wiring, const std::string& w
     if (control) wiring.controls.push_back(*control);
     return control.has_value();
   });
-  Groups groups = grouped(ports, where);
+  Groups groups = grouped(ports, request);
   std::erase_if(groups, [&](const PortGroup& group) { return hold(group.name, group.nets()); });
   if (!ties.empty())
     reject("{}: --tie names {}, which is no input", where, in_quotes(ties.begin()->first));
@@ -212,9 +222,11 @@ PortGroup choose_result(std::vector<Port> ports, const std::string& where,
   if (ports.empty()) reject("{} has no output", where);
   std::erase_if(ports, [&](const Port& port) {
     return port.nets.size() == 1 && port.name != request.result &&
-           has_any_word(port.name, "valid vld tvalid done ready rdy tready busy idle finish ack");
+           has_any_word(port.name,
+                        fmt::format("{} tready busy idle ack",
+                                    join({std::begin(kDoneWords), std::end(kDoneWords)}, " ")));
   });
-  Groups outputs = grouped(ports, where);
+  Groups outputs = grouped(ports, request);
   if (!request.result.empty()) return take_listed(outputs, "--result", request.result, where);
   if (const Groups number = from_fields(outputs, 1); !number.empty()) return number[0];
   std::ranges::stable_sort(outputs, std::greater(), &PortGroup::width);
@@ -251,6 +263,10 @@ Wiring choose_wiring(const Design& design, const std::string& where, const Impor
   Wiring wiring;
   choose_operands(free_inputs(inputs, wiring, where, request), wiring, where, request);
   wiring.result = choose_result(outputs, where, request);
+  for (const char* words : kDoneWords)
+    for (const Port& port : outputs)
+      if (!wiring.done && port.nets.size() == 1 && has_any_word(port.name, words))
+        wiring.done = port;
   if (std::max(wiring.first.width(), wiring.second.width()) > 32 || wiring.result.width() > 64)
     reject("{}: its operands have more than 32 bits, or its output more than 64", where);
   return wiring;

@@ -40,6 +40,7 @@ struct Wiring {
   PortGroup first, second, result;
   std::vector<Control> controls;
   std::map<Net, bool> tied;
+  std::optional<Port> done;  // the result counts when this output rises
 
   bool has(Control::Role role) const;
   // True if the simulator's testbench could drive it too.

@@ -4,6 +4,7 @@
 
 #include "approx/import/formats.hpp"
 #include "approx/import/hardware/blif.hpp"
+#include "approx/import/hardware/verilog_repairs.hpp"
 #include "approx/import/hardware/verilog_source.hpp"
 #include "approx/import/hardware/vhdl.hpp"
 #include "approx/import/tools.hpp"
@@ -15,6 +16,7 @@ namespace {
 // Nothing is optimised: that would take x for any value, and merge two drivers of one net.
 // Only sums of many terms become carry-save trees, as in any synthesis, for the sake of their cost.
 // Only a module with a memory is tidied, since its content must be plain constants.
+// Dividers are renamed, so that techmap leaves them to us.
 constexpr const char* kToGates = R"(read_verilog -defer -nooverwrite +/xilinx/cells_sim.v
 read_verilog -sv -nopp {}
 hierarchy -check -top approxnn_holder
@@ -29,6 +31,8 @@ memory_map
 opt_expr t:$pow
 alumacc
 clk2fflogic
+chtype -map $div approxnn_div
+chtype -map $mod approxnn_mod
 techmap
 write_rtlil {}
 )";
@@ -126,8 +130,8 @@ class YosysReader {
       found_.top = choose_top(units, request_).name;
       found_.file = file_defining(found_.top, request_);
     }
-    const Path file = scratch_.write(
-        "design.v", with_every_direction(synthesisable_part(text, holds_top ? found_.top : "")));
+    const Path file =
+        scratch_.write("design.v", verilog_for_yosys(text, holds_top ? found_.top : ""));
     // A .v file may use SystemVerilog, or may use its keywords as names.
     const std::string modern = fmt::format("read_verilog -sv -nopp -defer {}\n", file.string());
     const std::string classic = fmt::format("read_verilog -nopp -defer {}\n", file.string());
