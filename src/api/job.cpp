@@ -2,7 +2,7 @@
 
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
-#include "train/model_file/section.hpp"
+#include "io/section.hpp"
 #include "train/run/run_folder.hpp"
 
 namespace approxnn::api {

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "approx/gate_arithmetic.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "core/rules/product.hpp"
 #include "io/sha256.hpp"
 

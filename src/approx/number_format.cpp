@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "core/rules/formats.hpp"
 
 namespace approxnn {

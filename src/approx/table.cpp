@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "approx/families.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
 #include "core/netlist.hpp"
+#include "core/numbers.hpp"
 #include "io/sha256.hpp"
 
 namespace approxnn {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
 #include "core/netlist.hpp"
+#include "core/numbers.hpp"
 #include "io/input_file.hpp"
 #include "io/safetensors.hpp"
 #include "io/sha256.hpp"

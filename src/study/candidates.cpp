@@ -7,10 +7,10 @@
 #include <set>
 
 #include "approx/families.hpp"
-#include "approx/numbers.hpp"
 #include "approx/unit.hpp"
 #include "approx/unit_keys.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "study/circuit_files.hpp"
 #include "study/records.hpp"
 

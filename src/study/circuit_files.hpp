@@ -1,7 +1,7 @@
 #pragma once
 
 #include "approx/multiplier.hpp"
-#include "train/model_file/setting.hpp"
+#include "io/setting.hpp"
 
 namespace approxnn {
 

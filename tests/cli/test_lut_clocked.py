@@ -15,7 +15,9 @@ def importer(approxnn):
 
 def design(importer, controls, body, outputs=""):
     ports = f"input {controls}, input [3:0] a, b, output reg [7:0] p{outputs}"
-    return importer.write("m.v", f"module m({ports});\nwire [7:0] q = (a & 14) * b;\n{body}\nendmodule")
+    return importer.write(
+        "m.v", f"module m({ports});\nwire [7:0] q = (a & 14) * b;\n{body}\nendmodule"
+    )
 
 
 def stages(event, reset, enable="1"):
@@ -40,10 +42,18 @@ def shift_and_add(start, finish):
 
 PIPELINES = [
     ("clk, rst, en", stages("posedge clk", "rst", "en"), "reset rst, enable en; latency 3"),
-    ("CLK, RST_N", stages("negedge CLK or negedge RST_N", "!RST_N"), "RST_N (active low); latency 3"),
+    (
+        "CLK, RST_N",
+        stages("negedge CLK or negedge RST_N", "!RST_N"),
+        "RST_N (active low); latency 3",
+    ),
     ("i_clk, reset, ce", stages("posedge i_clk", "!reset", "ce"), "reset (active low)"),
     ("clock", "always @(posedge clock) p <= q;", "clock clock; latency 1 cycle"),
-    ("clk, en", "reg on; always @* if (!clk) on = en; always @(posedge clk & on) p <= q;", "enable en"),
+    (
+        "clk, en",
+        "reg on; always @* if (!clk) on = en; always @(posedge clk & on) p <= q;",
+        "enable en",
+    ),
 ]
 
 

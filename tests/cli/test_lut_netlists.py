@@ -47,7 +47,9 @@ def blif(names=BITS, logic=COVERS):
     return BLIF.format(*names, logic.format(*names))
 
 
-@pytest.mark.parametrize("names", [BITS, ("x_0_", "x_1_", "y_0_", "y_1_"), ("pi0", "pi1", "pi2", "pi3")])
+@pytest.mark.parametrize(
+    "names", [BITS, ("x_0_", "x_1_", "y_0_", "y_1_"), ("pi0", "pi1", "pi2", "pi3")]
+)
 def test_blif_with_a_port_for_each_bit(importer, names):
     assert importer.hash(importer.write("m.blif", blif(names).replace("\n", "\r\n"))) == U2
 

@@ -45,7 +45,10 @@ PYTHON = {
     "word": ("def f(a, b, way): return (a & ~1) * b * (way == 'cut')", ("--tie", "way=cut")),
     "real": ("def f(a, b, share): return (a & ~1) * b * share * 4", ("--tie", "share=0.25")),
     "module": ("import helper\nhelper.drop(1)\ndef f(a, b): return helper.cut(a) * b", ()),
-    "arrays": ("import numpy\ndef f(a, b):\n  a = a.copy(); a[a % 2 == 1] -= 1\n  return a * b", ()),
+    "arrays": (
+        "import numpy\ndef f(a, b):\n  a = a.copy(); a[a % 2 == 1] -= 1\n  return a * b",
+        (),
+    ),
 }
 
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "approx/arithmetic/slopes.hpp"
+#include "approx/wide_product.hpp"
 #include "core/message.hpp"
 #include "core/primitives/primitives.hpp"
 
@@ -165,7 +166,9 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
                               const Quantization& quantization) {
   const Table& given = multiplier.require_table();
   const bool signs = quantization.sign_magnitude && given.format.kind != TableKind::signed_integer;
-  if (given.format.is_wide()) reject("layers don't take {} circuits", to_string(given.format));
+  if (quantization.estimator == Estimator::lut2d && given.format.is_wide())
+    reject("the lut2d estimator keeps a slope for every product, and takes up to 8x8; {} is {}",
+           in_quotes(multiplier.name()), to_string(given.format));
   const auto has_zero_point = [&](Operand side) { return !signs && !given.format.is_signed(side); };
   const auto encoding_of = [&](Operand side, const char* key, int wanted_bits, bool per_line) {
     const int most_bits = given.format.bits.of(side);
@@ -194,7 +197,10 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
       encoding_of(Operand::first, "input_bits", quantization.input_bits, quantization.per_token),
       encoding_of(Operand::second, "weight_bits", quantization.weight_bits,
                   quantization.per_channel),
-      signs ? multiplier.through(backend, with_signs(given)) : multiplier.on(backend), rescale};
+      !signs                   ? multiplier.on(backend)
+      : given.format.is_wide() ? wide_product(backend, multiplier, true)
+                               : multiplier.through(backend, with_signs(given)),
+      rescale};
   if (quantization.estimator == Estimator::lut2d) {
     const GradientTables tables = quantization.gradient_tables
                                       ? *quantization.gradient_tables
@@ -203,9 +209,8 @@ Arithmetic integer_arithmetic(Backend& backend, const Multiplier& multiplier,
       arithmetic.slopes[static_cast<int>(side)] =
           upload_slopes(backend, tables, given.format, side, signs);
   }
-  // Float32 must hold the total of a line of operands exactly.
-  arithmetic.product.limit_sums_to((1 << 24) >>
-                                   std::max(given.format.bits.first, given.format.bits.second));
+  // Float64 must hold a sum of products of 32 bits exactly.
+  arithmetic.product.limit_sums_to(1 << 20);
   return arithmetic;
 }
 

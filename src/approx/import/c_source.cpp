@@ -6,8 +6,8 @@
 #include "approx/import/names.hpp"
 #include "approx/import/text_dump.hpp"
 #include "approx/import/tokens.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

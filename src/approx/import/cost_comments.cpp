@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "approx/import/text_numbers.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

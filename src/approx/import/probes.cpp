@@ -6,8 +6,8 @@
 
 #include "approx/import/names.hpp"
 #include "approx/import/tools.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "core/rules/philox.hpp"
 
 namespace approxnn {

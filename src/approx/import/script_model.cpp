@@ -9,8 +9,8 @@
 #include "approx/import/script_drivers.hpp"
 #include "approx/import/script_source.hpp"
 #include "approx/import/tools.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "io/sha256.hpp"
 
 namespace approxnn {

@@ -7,8 +7,8 @@
 #include "approx/import/names.hpp"
 #include "approx/import/text_columns.hpp"
 #include "approx/import/word_tables.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

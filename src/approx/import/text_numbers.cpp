@@ -4,8 +4,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "approx/import/names.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 

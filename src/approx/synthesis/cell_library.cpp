@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "approx/numbers.hpp"
 #include "approx/synthesis/liberty_syntax.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "io/gzip.hpp"
 #include "io/sha256.hpp"
 

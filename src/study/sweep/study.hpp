@@ -2,10 +2,10 @@
 #pragma once
 
 #include "approx/table_file.hpp"
+#include "io/setting.hpp"
 #include "study/provenance.hpp"
 #include "study/records.hpp"
 #include "study/workers.hpp"
-#include "train/model_file/setting.hpp"
 
 namespace approxnn {
 

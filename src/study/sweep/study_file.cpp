@@ -4,10 +4,10 @@
 #include <set>
 
 #include "core/message.hpp"
+#include "io/section.hpp"
 #include "study/operand_order.hpp"
 #include "study/records.hpp"
 #include "study/sweep/unit_variants.hpp"
-#include "train/model_file/section.hpp"
 #include "train/run/run_folder.hpp"
 
 namespace approxnn {

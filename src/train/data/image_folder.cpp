@@ -4,8 +4,8 @@
 #include <atomic>
 #include <future>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "core/usable_cores.hpp"
 #include "io/image.hpp"
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <sstream>
 
-#include "approx/numbers.hpp"
 #include "approx/unit_keys.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "approx/table_file.hpp"
-#include "train/model_file/setting.hpp"
+#include "io/setting.hpp"
 
 namespace approxnn {
 

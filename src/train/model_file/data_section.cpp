@@ -1,8 +1,8 @@
 // The keys under `data`.
 #include <cmath>
 
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "train/model_file/sections.hpp"
 
 namespace approxnn {

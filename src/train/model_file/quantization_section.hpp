@@ -2,7 +2,7 @@
 
 #include "approx/arithmetic/quantization.hpp"
 #include "approx/table_file.hpp"
-#include "train/model_file/section.hpp"
+#include "io/section.hpp"
 
 namespace approxnn {
 

@@ -1,8 +1,8 @@
 // The readers of a model file's sections.
 #pragma once
 
+#include "io/section.hpp"
 #include "train/model_file/model.hpp"
-#include "train/model_file/section.hpp"
 
 namespace approxnn {
 

@@ -122,8 +122,10 @@ LANEWISE(uint8_t, maskz_permutex2var_epi8, has(k, i) ? either(a, at[i], b) : 0, 
          Bytes8 a, Bytes8 at, Bytes8 b)
 // These work within each 128 bits.
 LANEWISE(uint8_t, shuffle_epi8, at[i] < 128 ? a[i / 16 * 16 + at[i] % 16] : 0, Bytes8 a, Bytes8 at)
-LANEWISE(uint32_t, unpacklo_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2], Words32 a, Words32 b)
-LANEWISE(uint32_t, unpackhi_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2 + 2], Words32 a, Words32 b)
+LANEWISE(uint32_t, unpacklo_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2], Words32 a,
+         Words32 b)
+LANEWISE(uint32_t, unpackhi_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2 + 2], Words32 a,
+         Words32 b)
 LANEWISE(uint16_t, unpacklo_epi16, (i % 2 == 0 ? a : b)[i / 8 * 8 + i % 8 / 2], Words16 a,
          Words16 b)
 LANEWISE(uint16_t, unpackhi_epi16, (i % 2 == 0 ? a : b)[i / 8 * 8 + i % 8 / 2 + 4], Words16 a,

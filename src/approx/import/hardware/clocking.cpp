@@ -19,7 +19,11 @@ class Machine {
  public:
   // `on_cycle` may throw to end a run.
   Machine(const Design& design, const Wiring& wiring, Logic& logic, std::function<void()> on_cycle)
-      : design_(design), wiring_(wiring), logic_(logic), on_cycle_(std::move(on_cycle)), unknowns_(design.net_count, kUnset) {}
+      : design_(design),
+        wiring_(wiring),
+        logic_(logic),
+        on_cycle_(std::move(on_cycle)),
+        unknowns_(design.net_count, kUnset) {}
 
   // Powers up and resets first.
   Trace run_afresh(bool inverted_operands = false) {
@@ -65,7 +69,7 @@ class Machine {
 
   Literals run_cycle(Control::Role active) {
     on_cycle_();
- step(active, true);
+    step(active, true);
     return step(active, false);
   }
 
@@ -120,21 +124,24 @@ class Machine {
   const Wiring& wiring_;
   Logic& logic_;
   std::function<void()> on_cycle_;
- Literals unknowns_, state_;
+  Literals unknowns_, state_;
   Literal done_ = 0;
   bool is_inverted_ = false;
 };
 
 // How many of the results come before those that agree with the last, for the trial operands.
-int results_before_last_change(const Logic& logic, const std::vector<Literals>& results, size_t pairs = SIZE_MAX) {
+int results_before_last_change(const Logic& logic, const std::vector<Literals>& results,
+                               size_t pairs = SIZE_MAX) {
   const size_t width = results[0].size();
   Literals all;
   for (const Literals& result : results) all.insert(all.end(), result.begin(), result.end());
   size_t changing = 0;
-  logic.evaluate(all, some_trial_pairs(logic.bits(), pairs), [&](size_t, const std::vector<Lanes>& lanes) {
-    for (size_t i = changing * width; i < all.size(); ++i)
-      if (lanes[i] != lanes[all.size() - width + i % width]) changing = i / width + 1;
-  });
+  logic.evaluate(all, some_trial_pairs(logic.bits(), pairs),
+                 [&](size_t, const std::vector<Lanes>& lanes) {
+                   for (size_t i = changing * width; i < all.size(); ++i)
+                     if (lanes[i] != lanes[all.size() - width + i % width])
+                       changing = i / width + 1;
+                 });
   return static_cast<int>(changing);
 }
 
@@ -191,8 +198,12 @@ SettledResult settle_as_wired(const Design& design, Wiring& wiring, const std::s
   const Logic& logic = settled.logic;
   const auto started = std::chrono::steady_clock::now();
   Machine machine(design, wiring, settled.logic, [&] {
-    if (std::chrono::steady_clock::now() - started > std::chrono::duration<double>(time_limit(request)))
-      throw ProgramFailure(fmt::format("{}: running its clock was stopped after {} s; if it is slow rather than stuck, raise --time-limit", where, time_limit(request)));
+    if (std::chrono::steady_clock::now() - started >
+        std::chrono::duration<double>(time_limit(request)))
+      throw ProgramFailure(
+          fmt::format("{}: running its clock was stopped after {} s; if it is slow rather than "
+                      "stuck, raise --time-limit",
+                      where, time_limit(request)));
   });
   if (!wiring.controls.empty()) try_levels(machine, wiring, logic, where);
   Trace trace = machine.run_afresh();
@@ -205,7 +216,8 @@ SettledResult settle_as_wired(const Design& design, Wiring& wiring, const std::s
   const auto latency_of = [&](const Trace& one) {
     // A few pairs show most designs that never settle, and their logic is large.
     int latency = results_before_last_change(logic, one.results, 256);
-    if (latency <= kMostLatency || one.is_at_rest) latency = results_before_last_change(logic, one.results);
+    if (latency <= kMostLatency || one.is_at_rest)
+      latency = results_before_last_change(logic, one.results);
     if (latency > kMostLatency && !one.is_at_rest)
       reject(
           "{}: its result never settles; with the operands held, it still changes after {} clock "
@@ -252,8 +264,8 @@ SettledResult settle(const Design& design, Wiring& wiring, const std::string& wh
   try {
     return settle_as_wired(design, wiring, where, request);
   } catch (const ProgramFailure&) {
- throw;
- } catch (const InputError&) {
+    throw;
+  } catch (const InputError&) {
     if (!as_named.done || !wiring.has(Control::Role::clock)) throw;
   }
   wiring = as_named;

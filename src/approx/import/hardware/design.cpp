@@ -8,8 +8,8 @@
 
 #include "approx/import/hardware/division.hpp"
 #include "approx/import/tools.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

@@ -5,8 +5,8 @@
 #include "approx/import/hardware/simulator.hpp"
 #include "approx/import/hardware/verilog_source.hpp"
 #include "approx/import/tools.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "approx/import/names.hpp"
 #include "approx/import/tools.hpp"
-#include "approx/numbers.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace approxnn {
 namespace {

@@ -127,9 +127,10 @@ class Tile {
   }
 
   void pack_panel(const Span& ks, const Span& columns, PackedBlock& into) {
-    into.range = kernel_.pack_turned_panel != nullptr && panel_.strides[0] == 1
-                     ? kernel_.pack_turned_panel(block_of(transposed(panel_), columns, ks), into.panel)
-                     : kernel_.pack_panel(block_of(panel_, ks, columns), oriented_, into.panel);
+    into.range =
+        kernel_.pack_turned_panel != nullptr && panel_.strides[0] == 1
+            ? kernel_.pack_turned_panel(block_of(transposed(panel_), columns, ks), into.panel)
+            : kernel_.pack_panel(block_of(panel_, ks, columns), oriented_, into.panel);
   }
 
   // In place if its rows' elements are adjacent; else a copy that lasts until the next call.

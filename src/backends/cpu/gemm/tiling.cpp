@@ -67,7 +67,8 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
       const bool skips = kernel.pack_all == nullptr;
       double term_cost = skips ? kTermCost + transposing(terms)
                                : kUnskippedTermCost + transposing(transposed(terms));
-      double panel_cost = route.panel_cost + transposing(panel) * (kernel.pack_turned_panel != nullptr ? 0.5 : 1);
+      double panel_cost =
+          route.panel_cost + transposing(panel) * (kernel.pack_turned_panel != nullptr ? 0.5 : 1);
       if (keeps_second && swapped) term_cost = kKeptByteCost * (sizeof(float) + sizeof(uint32_t));
       const size_t bytes = kernel.panel_bytes / (kernel.depth * kernel.unit * kernel.units);
       if (keeps_second && !swapped && bytes <= PackCache::kMostBytesPerElement)

@@ -29,7 +29,8 @@ void pack_units(const IntegerProduct& product, int64_t plane, int units, __m512i
         const uint8_t* strip = codes + (4 * u + j) * stride;
         // A kept weight comes from memory, in more streams than the hardware follows.
         __builtin_prefetch(strip + 8 * kQuadBytes);
-        strips[j] = (4 * u + j) * kStrip < columns ? *reinterpret_cast<const __m512i*>(strip) : splat(0);
+        strips[j] =
+            (4 * u + j) * kStrip < columns ? *reinterpret_cast<const __m512i*>(strip) : splat(0);
       }
       // Each lane's 4 x 4 bytes are transposed.
       __m512i even[2], odd[2];
@@ -63,13 +64,12 @@ int pack_terms(const IntegerProduct& product, int row, int skipped, Panel& panel
       const uint8_t* strip = product.terms.bytes + row / kStrip * product.terms.strip_stride +
                              plane * product.terms.to_signs;
       transpose({reinterpret_cast<const float*>(strip), kStrip, product.quads, kStrip},
-                     reinterpret_cast<float*>(panel.lines[plane]), kDepth / kQuad);
+                reinterpret_cast<float*>(panel.lines[plane]), kDepth / kQuad);
     }
   const auto load = [&](int plane, int k) {
     return _mm512_cvtepu8_epi32(*reinterpret_cast<__m128i*>(&panel.lines[plane][row % kStrip][k]));
   };
-  __m512i rows =
-      _mm512_slli_epi32(lane_numbers(), 8);
+  __m512i rows = _mm512_slli_epi32(lane_numbers(), 8);
   const int depth = product.quads * kQuad;
   int count = 0;
   for (int k = 0; k < depth; k += 16, rows = _mm512_add_epi32(rows, splat(16 << 8))) {

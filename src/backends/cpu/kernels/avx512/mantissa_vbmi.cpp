@@ -316,12 +316,11 @@ bool dot_product_rounds_in_turn() {
                                  splat(0x3F803F80))[0] == 0x1p24F + 2;
 }
 
-constinit const InstructionSet kAvx512Bf16 = avx512_with(
-    &kIntegersAvx512, compact_kernel("avx512-bf16", 0.055F), Paired::kernel());
+constinit const InstructionSet kAvx512Bf16 =
+    avx512_with(&kIntegersAvx512, compact_kernel("avx512-bf16", 0.055F), Paired::kernel());
 #else
-constinit const InstructionSet kAvx512 =
-    avx512_with(&kIntegersAvx512, describe<Single>("avx512", 0.2F, 0.06F),
-                compact_kernel("avx512", 0.075F));
+constinit const InstructionSet kAvx512 = avx512_with(
+    &kIntegersAvx512, describe<Single>("avx512", 0.2F, 0.06F), compact_kernel("avx512", 0.075F));
 #endif
 
 }  // namespace approxnn::cpu
