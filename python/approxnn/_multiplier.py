@@ -113,7 +113,7 @@ class Multiplier:
 
     @property
     def circuit(self) -> "Multiplier":
-        """The multiplier within a unit, and any other itself. `bits`, `metrics` and `table` are its."""
+        """A unit's multiplier, or else this one. `bits`, `metrics` and `table` describe it."""
         return _wrapped(self._native.circuit)
 
     @property

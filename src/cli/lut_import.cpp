@@ -95,7 +95,8 @@ int import_many(const ImportRequest& request, const ImportFlags& flags) {
             ? Written{{{"skipped", result.failure}},
                       "skipped " + file + ": cells, a part of another circuit, or a testbench"}
             : Written{{{"error", result.failure}},
-                      "failed " + file + ": " + first_lines(result.failure, 2)};
+                      "failed " + (result.failure.starts_with(file + ":") ? "" : file + ": ") +
+                          first_lines(result.failure, 2)};
     failures += line.fields.contains("error");
     line.fields["file"] = file;
     circuits.push_back(line.fields);

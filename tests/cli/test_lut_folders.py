@@ -12,7 +12,7 @@ SOURCES = {
     "rough.v": """module rough (input [3:0] a, b, output [7:0] p);
       wire [3:0] x; even cut (a, x); assign p = x * b;
     endmodule""",
-    "rough_tb.v": '`include "rough.v"\nmodule rough_tb; rough circuit (); initial $finish; endmodule',
+    "rough_tb.v": '`include "rough.v"\nmodule rough_tb; rough dut (); initial $finish; endmodule',
 }
 
 

@@ -119,7 +119,8 @@ XILINX = """module m (input [1:0] a, b, output [3:0] p);
 endmodule
 """
 UNISIM = """library ieee, unisim; use ieee.std_logic_1164.all; use unisim.vcomponents.all;
-entity m is port (a, b : in std_logic_vector(1 downto 0); p : out std_logic_vector(3 downto 0)); end;
+entity m is port (a, b : in std_logic_vector(1 downto 0);
+  p : out std_logic_vector(3 downto 0)); end;
 architecture cells of m is signal low, high : std_logic; begin
   one : LUT2 generic map (INIT => X"8") port map (I0 => a(1), I1 => b(0), O => low);
   two : MULT_AND port map (I0 => a(1), I1 => b(1), LO => high);
@@ -196,7 +197,8 @@ def test_vhdl_operators_keep_their_meaning(importer):
 
 @needs_ghdl
 def test_a_latch_in_vhdl(importer):
-    source = entity("""process (clk, a) begin if clk = '0' then held <= a; end if; held(0) <= '0'; end process;
+    source = entity("""process (clk, a) begin if clk = '0' then held <= a; end if;
+      held(0) <= '0'; end process;
       process (clk) begin if rising_edge(clk) then output <= held * b; end if; end process;""")
     source = source.replace("port (", "port (clk : in std_logic; ")
     source = source.replace("is begin", "is signal held : unsigned(3 downto 0); begin")

@@ -83,7 +83,7 @@ def test_all_three_passes_go_through_a_16_bit_circuit(approxnn, tmp_path, circui
     approxnn("train", "m.yaml", "--out", "run", *flags)
     trained = load_tensors(tmp_path / "run/model.safetensors")
     by_output = 2 * (outputs - Y) / Y.size
-    by_hidden = product(by_output, second, scheme)
+    by_hidden = product(second.T, by_output.T, scheme).T
     for name, inputs, gradient in ("0.weight", X, by_hidden), ("1.weight", hidden, by_output):
         expected = product(inputs.T, gradient, scheme).T
         assert abs(WEIGHTS[name] - trained[name] - expected).max() < 1e-4 * abs(expected).max()

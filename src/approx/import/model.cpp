@@ -26,6 +26,7 @@ Table from_integer_model(const CircuitModel& model, Widths bits, ImportRequest r
   if (format.is_integer() &&
       widest > (request.sign_magnitude ? kMaxTabulatedBits : kMaxIntegerBits))
     return wide_table(model, request);
+  if (format.is_mantissa() && format.is_wide()) return wide_fraction_table(model, request);
   if (format.kind == TableKind::adder && model.result_bits <= std::min(widest, kMaxIntegerBits))
     reject("{}: its result has no carry, which an accumulator needs", model.where);
   if (format.kind == TableKind::adder && widest > kMaxIntegerBits && bits.first == bits.second) {

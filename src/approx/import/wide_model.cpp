@@ -71,6 +71,31 @@ CircuitModel low_end_of_adder(const CircuitModel& model, const ImportRequest& re
           .run = model.run};
 }
 
+Table wide_fraction_table(const CircuitModel& model, const ImportRequest& request) {
+  const TableFormat format{TableKind::mantissa, model.bits.value_or(Widths{})};
+  if (!model.gates)
+    reject("{}: past {} bits of fraction, a circuit must be Verilog, VHDL or BLIF that Yosys reads",
+           model.where, kMaxTableBits);
+  if (model.result_bits != format.entry_bits() || request.shift.value_or(0) != 0)
+    reject("{}: its result has {} bits, where a carry and a fraction have {}", model.where,
+           model.result_bits, format.entry_bits());
+  // The fractions' top bits are judged as a table of that width is.
+  constexpr int kTop = 7;
+  const int lost = format.bits.first - kTop;
+  Dump dump{model.where + ", on its operands' top bits",
+            {},
+            Widths{kTop, kTop},
+            Order::twos,
+            kTop + 1,
+            {format.kind}};
+  for (const int64_t result : run_stateless(model, all_pairs({kTop, kTop}, 0, lost)))
+    dump.values_by_radix[10].push_back(result >> lost);
+  ImportRequest of_top = request;
+  of_top.reading.bits.reset();
+  table_from_source(std::move(dump), of_top);
+  return table_of(format, gates_for(format, model, request), model.where);
+}
+
 Table wide_table(const CircuitModel& model, const ImportRequest& request) {
   TableFormat format{model.kind, model.bits.value_or(Widths{})};
   const int shift = request.shift.value_or(0), lacking = format.entry_bits() - model.result_bits;
