@@ -81,12 +81,13 @@ Array lent(const HostArray& array) {
   const std::pair<nb::dlpack::dtype, Scalar> types[] = {{nb::dtype<float>(), Scalar::float32},
                                                         {nb::dtype<uint8_t>(), Scalar::uint8},
                                                         {nb::dtype<int32_t>(), Scalar::int32},
+                                                        {nb::dtype<int64_t>(), Scalar::int64},
                                                         {nb::dtype<double>(), Scalar::float64}};
   for (const auto& [dtype, scalar] : types)
     if (array.dtype() == dtype)
       return api::lent_array(array.data(), scalar,
                              {array.shape_ptr(), array.shape_ptr() + array.ndim()});
-  throw nb::type_error("an array must be float32, float64, uint8 or int32");
+  throw nb::type_error("an array must be float32, float64, uint8, int32 or int64");
 }
 
 nb::object to_numpy(Array array) {

@@ -26,7 +26,7 @@ std::string to_string(const Shape& shape) {
 bool View::is_contiguous() const {
   int64_t expected = 1;
   for (int axis = shape.rank() - 1; axis >= 0; expected *= shape[axis--])
-    if (shape[axis] > 1 && strides[axis] != expected) return false;
+    if (shape[axis] > 1 && strides[axis] != expected) return shape.size() == 0;
   return true;
 }
 

@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(Training, "a CNN with integer tables trains with CUDA to the C
 }
 
 TEST_CASE_FIXTURE(Training, "units train with CUDA to the CPU's bits, and never wait for a scale") {
-  const std::vector<std::string> changes = {R"(layers=[
+  const std::vector<std::string> changes = {"multiplier=exact", R"(layers=[
     {type: approx_dense, units: 34, multiplier: {forward: exact:mxfp4, weight_gradient: h100:e5m2}},
     {type: approx_dense, units: 5, multiplier: {operands: e4m3, scaling: tensor, multiplier: lmul:3,
       rounding: stochastic, accumulator: {format: e6m9, rounding: stochastic, chunk: 8}}},

@@ -73,7 +73,7 @@ def obstacle(name: str, args: Any, kwargs: dict[str, Any]) -> str | None:
     # Masks, offsets and a packed sequence's sizes are not multiplied.
     operands = [v for key, v in named if "mask" not in key and key not in ("dims", "offs")]
     try:
-        for tensor in tensors_in(operands[:2] if name in _recurrent.STEPS else operands):
+        for tensor in tensors_in(operands[:1] if name in _recurrent.STEPS else operands):
             check("an operand", tensor)
     except (TypeError, InputError) as error:
         return str(error).replace(":", "", 1)
