@@ -67,6 +67,8 @@ class PreparedCircuit {
 
   // A convolution without patches, and with the bits that their matrix product would give.
   virtual bool takes_images(const ImageProductShape& /*shape*/) const { return false; }
+  // How many of the images one call should have, or 0 if as few as stay in a core's cache will do.
+  virtual int64_t images_per_call(const ImageProductShape& /*shape*/) const { return 0; }
   virtual void convolve(const ImageProduct& /*product*/) const {}
 
   // The same circuit for a caller whose second operand never changes or moves, so that what is

@@ -9,14 +9,29 @@ namespace approxnn {
 class StandardFloatMode {
  public:
   StandardFloatMode() {
+#ifdef __x86_64__
+    // The whole environment takes hundreds of cycles to change, and is nearly always right.
+    constexpr unsigned kStandard = 0x1F80, kFlags = 0x3F;
+    if ((sse_mode_ & ~kFlags) == kStandard) return;
+#endif
+    is_changed_ = true;
     std::fegetenv(&callers_);
     std::fesetenv(FE_DFL_ENV);
   }
-  ~StandardFloatMode() { std::fesetenv(&callers_); }
+  ~StandardFloatMode() {
+    if (is_changed_) std::fesetenv(&callers_);
+#ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(sse_mode_);
+#endif
+  }
   StandardFloatMode(const StandardFloatMode&) = delete;
   StandardFloatMode& operator=(const StandardFloatMode&) = delete;
 
  private:
+#ifdef __x86_64__
+  unsigned sse_mode_ = __builtin_ia32_stmxcsr();
+#endif
+  bool is_changed_ = false;
   std::fenv_t callers_;
 };
 

@@ -9,7 +9,7 @@ namespace approxnn {
 
 struct ImageProductShape {
   primitive::WindowGeometry geometry;
-  int64_t channels, filters, groups;
+  int64_t images, channels, filters, groups;
 
   // Each channel has one filter of its own.
   bool is_depthwise() const { return groups > 1 && groups == channels && groups == filters; }
@@ -17,11 +17,10 @@ struct ImageProductShape {
 
 // All of it is in device memory. Pixels are the circuit's first operands.
 struct ImageProduct : ImageProductShape {
-  int64_t images;
   const float* planes;   // [image][channel][pixel]
   const float* padding;  // the one operand that surrounds them
   const float* weights;  // [filter][channel in its group][offset]
-  View sums;             // [image and position, filter]; with groups, the filters lie apart
+  View sums;             // [image and position, filter]; one stride is 1, with groups the first
   double* totals;        // [group][image][position], of the pixels under each window, or null
 };
 

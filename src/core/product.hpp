@@ -21,6 +21,9 @@ class Product {
 
   // As in PreparedCircuit.
   bool takes_images(const ImageProductShape& shape) const;
+  int64_t images_per_call(const ImageProductShape& shape) const {
+    return circuit_->images_per_call(shape);
+  }
   void convolve(const ImageProduct& product) const { circuit_->convolve(product); }
 
   // For a second operand that never changes or moves, which the device may then pack only once.

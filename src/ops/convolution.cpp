@@ -63,27 +63,30 @@ class Convolution final : public ProductOp {
 
  private:
   void output(const ForwardPass& pass, const Tensor& y) const override {
-    const ImageProductShape shape{geometry_, x_.shape()[1], filters_, groups_};
+    const ImageProductShape shape = shape_of(x_.shape()[0]);
     const bool takes_images = pass.takes_images(shape);
     const bool encodes_images = takes_images || (pass.is_elementwise() && repeats_pixels());
     const Tensor padding = encodes_images ? pass.encode(zero()).codes : Tensor();
-    in_parts(cut(x_.shape()[0], pass.has_fixed_order(), !(takes_images && shape.is_depthwise())),
-             [&](int64_t /*part*/, int64_t first, int64_t count) {
-               const Tensor images = rows_of(x_, first, count), out = rows_of(y, first, count);
-               const bool is_direct = is_channels_last(out) ? groups_ == 1 : count == 1;
-               const Tensor sums =
-                   is_direct ? by_channel(out) : Tensor(backend_, {filters_, count * positions_});
-               Encoded input =
-                   pass.encode(encodes_images ? images.contiguous() : lines(patches(images)),
-                               first * positions_);
-               if (takes_images) {
-                 pass.convolve(lines(sums), input, padding, shape, bias_);
-               } else {
-                 if (encodes_images) input.codes = lines(patches(input.codes, padding));
-                 pass.multiply(lines(sums), input, bias_);
-               }
-               if (!is_direct) out.copy_from(as_images(sums, out.shape()));
-             });
+    const int64_t per_call = takes_images ? pass.images_per_call(shape) : 0;
+    in_parts(
+        per_call > 0
+            ? Cut{shape.images, divide_up(shape.images, per_call), false}
+            : cut(shape.images, pass.has_fixed_order(), !(takes_images && shape.is_depthwise())),
+        [&](int64_t /*part*/, int64_t first, int64_t count) {
+          const Tensor images = rows_of(x_, first, count), out = rows_of(y, first, count);
+          const bool is_direct = is_channels_last(out) ? groups_ == 1 : count == 1;
+          const Tensor sums =
+              is_direct ? by_channel(out) : Tensor(backend_, {filters_, count * positions_});
+          Encoded input = pass.encode(encodes_images ? images.contiguous() : lines(patches(images)),
+                                      first * positions_);
+          if (takes_images) {
+            pass.convolve(lines(sums), input, padding, shape_of(count), bias_);
+          } else {
+            if (encodes_images) input.codes = lines(patches(input.codes, padding));
+            pass.multiply(lines(sums), input, bias_);
+          }
+          if (!is_direct) out.copy_from(as_images(sums, out.shape()));
+        });
   }
 
   Tensor weight_gradient(const BackwardPasses& passes, const Tensor& dy) const override {
@@ -212,6 +215,9 @@ class Convolution final : public ProductOp {
     for (int64_t part = 0; part < cut.parts; ++part) visit_part(part);
   }
 
+  ImageProductShape shape_of(int64_t images) const {
+    return {geometry_, images, x_.shape()[1], filters_, groups_};
+  }
   primitive::Patches layout(int64_t images) const { return {int(x_.shape()[1]), int(images)}; }
 
   // If so, the images are less to encode than their patches.

@@ -44,9 +44,15 @@ cpu::InstructionSet watched(cpu::InstructionSet instructions) {
 
 void check_against_reference(const cpu::InstructionSet& instructions, int threads) {
   INFO(std::string(instructions.kernels[0].name), " on ", threads, " threads");
-  for (const CaseResult& result :
-       compare_with_reference(*cpu::make_cpu_backend(watched(instructions), threads)))
+  const auto results =
+      compare_with_reference(*cpu::make_cpu_backend(watched(instructions), threads));
+  for (const CaseResult& result : results)
     CHECK_MESSAGE(result.failure.empty(), result.name, ": ", result.failure);
+  // Only spreading takes these, with narrow rows and with wide ones.
+  for (const std::string name : {"from images [3, 17, 37, 35], 8-bit integers within 32749",
+                                 "from images [4, 7, 61, 35], 8-bit integers within 32749",
+                                 "from images [3, 17, 37, 35], 9-bit integers within 100003"})
+    CHECK_MESSAGE(std::ranges::count(results, name, &CaseResult::name) == 1, name);
   for (size_t index = 0; index < kMostKernels; ++index)
     if (watches[index].most_bits > 0)
       for (const auto& ran : watches[index].ran)

@@ -97,8 +97,8 @@ void ForwardPass::convolve(const Tensor& y, Encoded images, const Tensor& paddin
         shape.groups == 1
             ? sums.view()
             : transposed(contiguous_view(sums.data(), {shape.filters, positions}, sums.type()));
-    arithmetic.product.convolve({shape, planes.shape()[0], planes.data(), padding.data(),
-                                 weights.data(), matrix, images.totals.data<double>()});
+    arithmetic.product.convolve({shape, planes.data(), padding.data(), weights.data(), matrix,
+                                 images.totals.data<double>()});
   });
 }
 

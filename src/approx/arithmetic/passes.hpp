@@ -65,6 +65,9 @@ class ForwardPass {
   bool takes_images(const ImageProductShape& shape) const {
     return is_elementwise() && weight_.arithmetic.product.takes_images(shape);
   }
+  int64_t images_per_call(const ImageProductShape& shape) const {
+    return weight_.arithmetic.product.images_per_call(shape);
+  }
   // `y` is as multiply() would take it, `images` are contiguous, and `padding` is a code.
   void convolve(const Tensor& y, Encoded images, const Tensor& padding,
                 const ImageProductShape& shape, const Tensor& bias) const;

@@ -371,6 +371,9 @@ class WithDepthwise final : public PreparedCircuit {
   bool takes_images(const ImageProductShape& shape) const override {
     return suits_depthwise(shape) || matrices_->takes_images(shape);
   }
+  int64_t images_per_call(const ImageProductShape& shape) const override {
+    return matrices_->images_per_call(shape);
+  }
 
   void convolve(const ImageProduct& product) const override {
     if (!suits_depthwise(product)) return matrices_->convolve(product);

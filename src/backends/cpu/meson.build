@@ -8,11 +8,13 @@ sources += files(
   'gemm/integer_look_up.cpp',
   'gemm/integer_product.cpp',
   'gemm/mantissa_product.cpp',
+  'gemm/spreading_convolution.cpp',
   'gemm/tiling.cpp',
   'kernels/portable/integer.cpp',
   'gemm/wide_product.cpp',
   'kernels/netlist.cpp',
   'kernels/portable/mantissa.cpp',
+  'kernels/spreading.cpp',
   'thread_pool.cpp',
 )
 
@@ -52,6 +54,9 @@ if host_machine.cpu_family() == 'x86_64'
   foreach name, kernel : avx512_kernels + {
     'windows_avx512': [files('kernels/avx512/windows.cpp'), avx512_flags, []],
     'depthwise_avx512': [files('kernels/avx512/depthwise_vbmi.cpp'), vbmi_flags, []],
+    'spreading_avx512': [files('kernels/spreading.cpp'), avx512_flags,
+                         ['-DAPPROXNN_SPREADING_AVX512']],
+    'spreading_avx2': [files('kernels/spreading.cpp'), avx2_flags, ['-DAPPROXNN_SPREADING_AVX2']],
     'avx2': [files('kernels/avx2/mantissa.cpp'), avx2_flags, []],
     'codes_avx2': [files('kernels/avx2/codes.cpp'), avx2_flags, []],
     'factors_avx2': [files('kernels/avx2/factors.cpp'), avx2_flags, []],

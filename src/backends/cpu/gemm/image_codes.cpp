@@ -94,7 +94,9 @@ APPROXNN_RULE void unfold_strip(const WordPlanes& planes, int first, uint8_t* ou
 }
 #endif
 
-// The window's sum of each pixel's sum over the channels.
+}  // namespace
+
+// Each is the window's sum of each pixel's sum over the channels.
 void write_totals(const ImageProduct& product, Backend& backend) {
   const int64_t pixels = product.geometry.pixels(), offsets = product.geometry.offsets();
   const int64_t positions = product.geometry.positions(), lines = product.images * positions;
@@ -114,8 +116,6 @@ void write_totals(const ImageProduct& product, Backend& backend) {
       primitive::flat(lines), {patches.data(), 0, 1, lines}, offsets, product.totals});
 }
 
-}  // namespace
-
 bool packs_from_images(const ImageProductShape& shape) {
   constexpr int64_t kMostDepth = 1 << 16;  // so that the totals are exact in float32
   const int offsets = shape.geometry.offsets();
@@ -125,7 +125,6 @@ bool packs_from_images(const ImageProductShape& shape) {
 }
 
 PackedCodes codes_of_patches(const ImageProduct& product, int bits, Workspace& workspace) {
-  if (product.totals != nullptr) write_totals(product, workspace.backend);
   const int64_t pixels = product.geometry.pixels(), quads = product.channels / kQuad;
   const int64_t lines = product.images * product.geometry.positions();
   const int64_t depth = product.channels * product.geometry.offsets();

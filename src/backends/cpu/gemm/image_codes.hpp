@@ -10,7 +10,9 @@ namespace approxnn::cpu {
 
 bool packs_from_images(const ImageProductShape& shape);
 
-// A line for each image and position. It also writes the product's totals.
+void write_totals(const ImageProduct& product, Backend& backend);
+
+// A line for each image and position.
 PackedCodes codes_of_patches(const ImageProduct& product, int bits, Workspace& workspace);
 // From [filter][channel, offset], in the same order of depth.
 PackedCodes codes_of_filters(const View& filters, int offsets, int bits, Workspace& workspace);

@@ -9,6 +9,7 @@
 
 #include "backends/cpu/gemm/image_codes.hpp"
 #include "backends/cpu/gemm/integer_method.hpp"
+#include "backends/cpu/gemm/spreading_convolution.hpp"
 #include "backends/cpu/gemm/tiling.hpp"
 
 namespace approxnn::cpu {
@@ -112,25 +113,28 @@ class KeptCodes {
 class IntegerCircuit final : public PreparedCircuit {
  public:
   IntegerCircuit(const CircuitView& view, Workspace& workspace)
-      : workspace_(workspace), bits_(view.bits), product_of_zeros_(view.entries[0]) {
+      : workspace_(workspace),
+        bits_(view.bits),
+        product_of_zeros_(view.entries[0]),
+        spreading_(std::make_shared<SpreadingConvolution>(view, workspace)) {
     add_look_ups(view, workspace.instructions, methods_);
     add_factored(view, workspace.instructions, methods_);
   }
 
   // The one for large matrices.
-  std::string kernel() const override {
-    constexpr int64_t kSide = 1024;
-    const int most = (1 << std::min(bits_, 7)) - 1;
-    const Codes codes{.range = {bits_ > 7 ? -most : 0, most}};
-    return plan_for(codes, codes, contiguous_view(nullptr, {kSide, kSide}), kSide, 1).method->name;
-  }
+  std::string kernel() const override { return typical_plan(1024, 1024, 1024).method->name; }
 
   void multiply(const View& first, const View& second, const View& out) const override;
 
   bool takes_images(const ImageProductShape& shape) const override {
-    return packs_from_images(shape);
+    return packs_from_images(shape) || spreads(shape);
+  }
+  int64_t images_per_call(const ImageProductShape& shape) const override {
+    return spreads(shape) ? spreading_->images_per_call(shape) : 0;
   }
   void convolve(const ImageProduct& product) const override {
+    if (product.totals != nullptr) write_totals(product, workspace_.backend);
+    if (!packs_from_images(product) || spreads(product)) return spreading_->convolve(product);
     const int offsets = product.geometry.offsets();
     const View filters = contiguous_view(const_cast<float*>(product.weights),
                                          {product.filters, product.channels * offsets});
@@ -167,9 +171,29 @@ class IntegerCircuit final : public PreparedCircuit {
     return plan;
   }
 
+  // On one thread, for operands that have not been seen.
+  Plan typical_plan(int64_t rows, int64_t columns, int64_t depth, float zeros = 0) const {
+    const int most = (1 << std::min(bits_, 7)) - 1;
+    const Codes second{.range = {bits_ > 7 ? -most : 0, most}};
+    Codes first = second;
+    first.commonest_share = zeros;
+    return plan_for(first, second, contiguous_view(nullptr, {rows, columns}), depth, 1);
+  }
+
+  bool spreads(const ImageProductShape& shape) const {
+    constexpr double kUnfoldingCost = 0.15;  // rough cycles for one element of the patches
+    const double cost = spreading_->cost(shape);
+    const int64_t rows = shape.images * shape.geometry.positions();
+    const int64_t depth = shape.channels * shape.geometry.offsets();
+    return cost < INFINITY && rows > 0 &&
+           cost <
+               typical_plan(rows, shape.filters, depth, 0.5F).cost + kUnfoldingCost * rows * depth;
+  }
+
   Workspace& workspace_;
   int bits_;
   uint32_t product_of_zeros_;
+  std::shared_ptr<const SpreadingConvolution> spreading_;
   IntegerMethods methods_;
   std::shared_ptr<KeptCodes> kept_;
 };
