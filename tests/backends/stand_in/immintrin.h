@@ -120,6 +120,8 @@ LANEWISE(uint8_t, mask_blend_epi8, has(k, i) ? b[i] : a[i], __mmask64 k, Bytes8 
 LANEWISE(uint8_t, permutex2var_epi8, either(a, at[i], b), Bytes8 a, Bytes8 at, Bytes8 b)
 LANEWISE(uint8_t, maskz_permutex2var_epi8, has(k, i) ? either(a, at[i], b) : 0, __mmask64 k,
          Bytes8 a, Bytes8 at, Bytes8 b)
+LANEWISE(uint8_t, mask2_permutex2var_epi8, has(k, i) ? either(a, at[i], b) : at[i], Bytes8 a,
+         Bytes8 at, __mmask64 k, Bytes8 b)
 // These work within each 128 bits.
 LANEWISE(uint8_t, shuffle_epi8, at[i] < 128 ? a[i / 16 * 16 + at[i] % 16] : 0, Bytes8 a, Bytes8 at)
 LANEWISE(uint32_t, unpacklo_epi32, (i % 2 == 0 ? a : b)[i / 4 * 4 + i % 4 / 2], Words32 a,
@@ -167,6 +169,9 @@ inline uint32_t _mm512_reduce_min_epu32(Words32 a) { return std::ranges::min(a.v
 inline uint32_t _mm512_reduce_max_epu32(Words32 a) { return std::ranges::max(a.values); }
 inline __mmask64 _mm512_movepi8_mask(Bytes8 a) {
   return mask_of<64>([&](int i) { return a[i] >= 128; });
+}
+inline __mmask64 _mm512_testn_epi8_mask(Bytes8 a, Bytes8 b) {
+  return mask_of<64>([&](int i) { return (a[i] & b[i]) == 0; });
 }
 inline uint32_t _mm512_test_epi16_mask(Words16 a, Words16 b) {
   return mask_of<32>([&](int i) { return (a[i] & b[i]) != 0; });

@@ -1,5 +1,5 @@
 // The integer product for AVX-512 VBMI. A term's 256 entries lie in eight registers, low bytes and
-// high bytes apart, so four permutations and two blends look up 64 products, or two permutations if
+// high bytes apart, so four masked permutations look up 64 products, or two plain ones if
 // the panel has only codes below 128. Six more instructions add them up.
 #include "backends/cpu/kernels/avx512/machine.hpp"
 
@@ -123,15 +123,19 @@ void accumulate_rows(const IntegerProduct& product, const IntegerTable table) {
 #pragma GCC unroll 5
       for (int u = 0; u < Units; ++u) {
         const __m512i operands = panel.operands[first + u];
-        // Zen 5 takes longer to load this mask than to compute it.
+        // Loading these masks takes as long as computing them, or longer.
         const __mmask64 is_upper = _mm512_movepi8_mask(operands);
+        const __mmask64 is_lower = _mm512_testn_epi8_mask(operands, splat(0x80808080));
 #pragma GCC unroll 2
         for (int byte = 0; byte < 2; ++byte) {
           const __m512i* e = entries + 4 * byte;
-          __m512i bytes = _mm512_permutex2var_epi8(e[0], operands, e[1]);
-          if constexpr (HasUpperHalf)
-            bytes = _mm512_mask_blend_epi8(is_upper, bytes,
-                                           _mm512_permutex2var_epi8(e[2], operands, e[3]));
+          // Lanes that the first one leaves out keep their index for the second.
+          const __m512i bytes =
+              HasUpperHalf
+                  ? _mm512_mask2_permutex2var_epi8(
+                        e[0], _mm512_mask2_permutex2var_epi8(e[2], operands, is_upper, e[3]),
+                        is_lower, e[1])
+                  : _mm512_permutex2var_epi8(e[0], operands, e[1]);
           sums[u][byte].add(HasSigns ? bytes ^ sign ^ panel.signs[first + u] : bytes);
         }
       }
