@@ -24,6 +24,7 @@ class Multiplier:
     circuit: Multiplier
     takes_integers: bool
     is_stochastic: bool
+    scales_blocks: bool
     may_need_calibration: bool
     kind: Literal[
         "exact",

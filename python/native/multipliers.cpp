@@ -125,6 +125,7 @@ void bind_multipliers(nb::module_& module) {
       .def_prop_ro("circuit", [](Self self) { return Multiplier(self.circuit()); })
       .def_prop_ro("takes_integers", &Multiplier::takes_integers)
       .def_prop_ro("is_stochastic", [](Self self) { return self.unit().is_stochastic(); })
+      .def_prop_ro("scales_blocks", [](Self self) { return self.unit().scaling == Scaling::block; })
       .def_prop_ro("may_need_calibration", &Multiplier::may_need_calibration)
       .def_prop_ro("name", [](Self self) { return bytes_of(self.name()); })
       .def_prop_ro("origin", [](Self self) { return bytes_of(self.require_table().origin); })

@@ -112,6 +112,18 @@ void read_float_accumulator(Section& keys, const Multiplier& circuit, Unit& unit
   sums.result_bits = number_of(keys, "result_bits", 23, 0, 23);
 }
 
+// Tensor scaling takes the largest operands to the top of their formats.
+void warn_of_overflow(const Unit& unit, const std::string& where, const Warn& warn) {
+  if (unit.scaling != Scaling::tensor) return;
+  const double peak = double{unit.operands[0].rule().largest} * unit.operands[1].rule().largest;
+  const NumberFormat& format = unit.accumulator.format;
+  if (peak > format.rule().largest)
+    warn(
+        fmt::format("{}: with tensor scaling a single product can reach {:.3g}, which overflows "
+                    "the accumulator's {}",
+                    where, peak, format.name()));
+}
+
 class UnitReader {
  public:
   UnitReader(OwnMultipliers own, const Warn& warn) : own_(std::move(own)), warn_(warn) {}
@@ -229,6 +241,7 @@ class UnitReader {
     } else {
       read_operands(keys, circuit, unit);
       read_float_accumulator(sums, circuit, unit);
+      warn_of_overflow(unit, keys.where("scaling"), warn_);
     }
     sums.finish();
     keys.finish();

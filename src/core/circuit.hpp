@@ -8,6 +8,7 @@
 namespace approxnn {
 
 struct View;
+struct ImageGradient;
 struct ImageProduct;
 struct ImageProductShape;
 struct Netlist;
@@ -70,6 +71,8 @@ class PreparedCircuit {
   // How many of the images one call should have, or 0 if as few as stay in a core's cache will do.
   virtual int64_t images_per_call(const ImageProductShape& /*shape*/) const { return 0; }
   virtual void convolve(const ImageProduct& /*product*/) const {}
+  // On the calling thread, and only for sums in any order. False if it is left to the patches.
+  virtual bool differentiate(const ImageGradient& /*gradient*/) const { return false; }
 
   // The same circuit for a caller whose second operand never changes or moves, so that what is
   // packed of it can be kept. Null if the kernels gain nothing from that.

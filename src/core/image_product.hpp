@@ -24,4 +24,12 @@ struct ImageProduct : ImageProductShape {
   double* totals;        // [group][image][position], of the pixels under each window, or null
 };
 
+// One of a convolution's two gradients. It is written to `weights` or to `x`, and reads the other.
+struct ImageGradient : ImageProductShape {
+  bool by_weights;
+  View x, dy;  // [image, channel or filter, row, column]
+  float* weights;
+  const float* padding;  // the value around x, or null for 0
+};
+
 }  // namespace approxnn

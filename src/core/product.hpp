@@ -25,6 +25,9 @@ class Product {
     return circuit_->images_per_call(shape);
   }
   void convolve(const ImageProduct& product) const { circuit_->convolve(product); }
+  bool differentiate(const ImageGradient& gradient) const {
+    return circuit_->differentiate(gradient);
+  }
 
   // For a second operand that never changes or moves, which the device may then pack only once.
   Product with_constant_second() const;

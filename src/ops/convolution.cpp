@@ -101,29 +101,33 @@ class Convolution final : public ProductOp {
     const int64_t most_images =
         by_image ? most_sums : most_sums * images_within(kPartInCache, true);
     for (int64_t start = 0; start < batch; start += most_images) {
-      const Cut round = cut(std::min(most_images, batch - start), false);
+      const Cut round = cut_gradient(std::min(most_images, batch - start), false, by_image);
       const int64_t all_sums = by_image ? round.images : round.parts;
       const Tensor sums(backend_, {all_sums, filters_, depth_ / groups_});
       in_parts(round, [&](int64_t part, int64_t first, int64_t images) {
         const int64_t count = by_image ? images : 1, terms = images * positions_ / count;
         const Tensor x = rows_of(x_, start + first, images);
-        const Tensor saved = (saves_images ? patches(passes.saved(x), padding)
+        const Tensor saved_images = saves_images ? passes.saved(x) : Tensor();
+        const Tensor slope = rows_of(dy, start + first, images);
+        const Tensor out = rows_of(sums, by_image ? first : part, count);
+        if (saves_images && round.offers_images &&
+            passes.weight_gradient(shape_of(images), out, saved_images, padding, slope))
+          return;
+        const Tensor saved = (saves_images ? patches(saved_images, padding)
                                            : transposed(passes.saved(lines(patches(x)))))
                                  .contiguous();
         const Tensor inputs = with_first_axes_swapped(reshaped(saved, {depth_, count, terms}));
-        const Tensor slope = rows_of(dy, start + first, images);
         const Tensor gradients =
             reshaped((by_image ? slope : with_first_axes_swapped(slope)).contiguous(),
                      {count, filters_, terms});
-        const Tensor out = rows_of(sums, by_image ? first : part, count);
         // A product has one batch axis, for the images or else for the groups.
         if (groups_ == 1)
           return passes.weight_gradient(out, transposed(inputs), transposed(gradients),
                                         (start + first) * positions_);
         for (int64_t i = 0; i < count; ++i)
           passes.weight_gradient(transposed(grouped_at(out, i)), grouped_at(inputs, i),
-                                 grouped_at(gradients, i),
-                                 (start + first + i) * groups_ * positions_);
+                                 grouped_at(gradients, i), (start + first + i) * positions_,
+                                 groups_);
       });
       backend_.run(primitive::ColumnSums{primitive::flat(dw.size()), all_sums, sums.data(),
                                          dw.data(), /*extends_products=*/true});
@@ -134,21 +138,23 @@ class Convolution final : public ProductOp {
 
   void input_gradient(const BackwardPasses& passes, const Tensor& dy,
                       const Tensor& dx) const override {
-    in_parts(cut(x_.shape()[0], passes.has_fixed_order(kInputGradient)),
-             [&](int64_t /*part*/, int64_t first, int64_t count) {
-               const Tensor sums(backend_, {depth_, count * positions_});
-               passes.input_gradient(
-                   lines(sums), lines(by_channel(rows_of(dy, first, count))),
-                   [&] { return lines(patches(rows_of(x_, first, count))); }, first * positions_);
-               const Tensor out = rows_of(dx, first, count);
-               const Tensor planes = is_channels_last(out) ? Tensor(backend_, out.shape()) : out;
-               backend_.run(primitive::Fold<primitive::FromPatches>{
-                   {count * x_.shape()[1], geometry_.pixels()},
-                   geometry_,
-                   {layout(count), sums.data()},
-                   planes.data()});
-               if (planes.data() != out.data()) out.copy_from(planes);
-             });
+    const bool in_order = passes.has_fixed_order(kInputGradient);
+    const Cut parts = cut_gradient(x_.shape()[0], in_order, in_order);
+    in_parts(parts, [&](int64_t /*part*/, int64_t first, int64_t count) {
+      const Tensor out = rows_of(dx, first, count), slope = rows_of(dy, first, count);
+      if (parts.offers_images && passes.input_gradient(shape_of(count), out, slope)) return;
+      const Tensor sums(backend_, {depth_, count * positions_});
+      passes.input_gradient(
+          lines(sums), lines(by_channel(slope)),
+          [&] { return lines(patches(rows_of(x_, first, count))); }, first * positions_);
+      const Tensor planes = is_channels_last(out) ? Tensor(backend_, out.shape()) : out;
+      backend_.run(
+          primitive::Fold<primitive::FromPatches>{{count * x_.shape()[1], geometry_.pixels()},
+                                                  geometry_,
+                                                  {layout(count), sums.data()},
+                                                  planes.data()});
+      if (planes.data() != out.data()) out.copy_from(planes);
+    });
   }
 
   // Each position over the batch, and then the positions.
@@ -175,6 +181,7 @@ class Convolution final : public ProductOp {
   struct Cut {
     int64_t images, parts;
     bool side_by_side;  // each part on one thread; otherwise all threads on each part in turn
+    bool offers_images = false;  // to an exact product, before their patches are made
   };
 
   int64_t floats_per_image(bool unfolds) const {
@@ -203,6 +210,14 @@ class Convolution final : public ProductOp {
         images,
         threads * std::max(within(kPartInCache), std::min(repaying, within(kPartInSharedCache))));
     return {images, std::min(images, threads * each), true};
+  }
+
+  // A library's kernels for images waste their lanes on one or two channels.
+  Cut cut_gradient(int64_t images, bool packs_weights, bool has_fixed_order) const {
+    Cut whole = cut(images, packs_weights, false);
+    whole.offers_images =
+        whole.side_by_side && !has_fixed_order && repeats_pixels() && x_.shape()[1] > 2;
+    return whole.offers_images ? whole : cut(images, packs_weights);
   }
 
   template <class Visit>

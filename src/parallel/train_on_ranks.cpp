@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "approx/unit.hpp"
 #include "core/float_mode.hpp"
 #include "core/message.hpp"
 #include "parallel/rank_group.hpp"
@@ -32,6 +33,20 @@ void require_fitting_launch(const World& world, const Model& model, const RunOpt
     reject("{}: async takes up to {} ranks, not {}", model.name, kMaxWorkers + 1, world.size());
 }
 
+void warn_of_divided_sums(const Model& model, const Warn& warn) {
+  if (model.training.parallel != Parallel::sync) return;
+  for (const LayerPlan& layer : model.layers) {
+    const Multiplier& multiplier = layer.multipliers[kWeightGradient];
+    const Unit unit = multiplier.unit();
+    if (layer.type == "approx_dense" &&
+        (unit.accumulator != Accumulator() || unit.scaling == Scaling::block))
+      return warn(fmt::format(
+          "{}: each rank takes its own part of the batch through the accumulator and the blocks of "
+          "{}, so the weight gradients depend on the number of ranks",
+          model.name, in_quotes(multiplier.name())));
+  }
+}
+
 // Rank 0 goes first, so that it alone reports a model or a checkpoint that it can't use.
 void follow(World& world, RankGroup& group, Backend& backend, const Model& model,
             const Dataset& data) {
@@ -46,6 +61,7 @@ void follow(World& world, RankGroup& group, Backend& backend, const Model& model
 
 std::unique_ptr<Trainer> lead(World& world, RankGroup& group, Backend& backend, const Model& model,
                               const Dataset& data, RunOptions options, Observer observer) {
+  warn_of_divided_sums(model, observer.warn);
   bool has_started = false;
   options.gradient_source = &group;
   observer.on_start = [&, callers = observer.on_start](Trainer& trainer) {

@@ -142,7 +142,11 @@ std::vector<Candidate> list_candidates(const std::list<Setting>& items, const Wa
 
 Multiplier exact_circuit_of(const Multiplier& multiplier) {
   if (multiplier.is_exact()) return {};
-  if (multiplier.is_float_unit()) return {multiplier.unit().operands_alone(), {}};
+  // A table that meets float32 operands cuts them to its own format, with or without an
+  // accumulator.
+  const Unit operands = multiplier.unit().operands_alone();
+  if (multiplier.is_float_unit() && (multiplier.circuit().is_exact() || operands != Unit()))
+    return {operands, {}};
   const TableFormat format = multiplier.format();
   const auto family =
       std::ranges::find(families(), format.is_mantissa() ? "trunc" : "exact", &Family::name);

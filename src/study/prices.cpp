@@ -4,6 +4,7 @@
 #include <map>
 
 #include "approx/synthesis/synthesizer.hpp"
+#include "approx/unit.hpp"
 #include "core/message.hpp"
 #include "study/costs.hpp"
 #include "study/workers.hpp"
@@ -52,14 +53,22 @@ void take_recorded(const std::vector<Candidate>& candidates, const std::string& 
   }
 }
 
+// An exact product is costed as the exact circuit on its operands' fractions.
+Multiplier costed_circuit(const Multiplier& multiplier) {
+  const auto [first, second] = multiplier.unit().operands;
+  if (!multiplier.is_unit() || !multiplier.circuit().is_exact() || first.is_posit ||
+      second.is_posit)
+    return multiplier.circuit();
+  const int bits = std::max({first.rule().fraction_bits, second.rule().fraction_bits, 1});
+  return Multiplier::named(fmt::format("trunc:{}", bits), {}, ignore_warning);
+}
+
 std::vector<Price> synthesised_prices(const std::vector<Candidate>& candidates,
                                       const Synthesizer& synthesizer, const Warn& warn) {
   std::vector<Price> prices(candidates.size() + 1);
   run_program_tasks(candidates.size(), [&](size_t i) {
-    if (has_logic(candidates[i].multiplier.circuit()))
-      prices[i] = {{},
-                   synthesizer.run(candidates[i].multiplier.circuit(), kSecondsForSynthesis),
-                   synthesizer.source()};
+    if (const Multiplier circuit = costed_circuit(candidates[i].multiplier); has_logic(circuit))
+      prices[i] = {{}, synthesizer.run(circuit, kSecondsForSynthesis), synthesizer.source()};
   });
   take_recorded(candidates, synthesizer.source(), prices, warn);
   std::vector<std::string> bare;

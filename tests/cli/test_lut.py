@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import subprocess
 from decimal import Decimal
 from xml.etree import ElementTree
@@ -10,8 +11,16 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from lut_support import hash_of, lopsided, twos_order
-from markers import CIRCUITS, needs_circuits, needs_icarus
+from markers import (
+    CIRCUITS,
+    SHARED_DATA,
+    needs_circuits,
+    needs_icarus,
+    needs_shared_data,
+    needs_yosys,
+)
 from numpy_model import products, same_bits
+from study_files import needs_gnuplot, rows
 
 
 def save(approxnn, name, matrix, kind="signed"):
@@ -158,10 +167,20 @@ def test_float_vectors(approxnn):
 
 
 @needs_icarus
-def test_the_walk_from_verilog_to_a_trained_network(approxnn):
+@needs_yosys
+@needs_gnuplot
+@needs_shared_data
+def test_the_walk_from_verilog_to_its_point_on_the_figure(approxnn):
     folder = approxnn.folder
     for name in ["examples", "models", "lut"]:
         (folder / name).symlink_to(ROOT / name)
+    data = folder / "studies/resnet20"
+    data.mkdir(parents=True)
+    shutil.copy(ROOT / "studies/verilog.yaml", data.parent)
+    shutil.copy(SHARED_DATA / "resnet20/weights.safetensors", data)
+    sample = np.load(SHARED_DATA / "resnet20/cifar10_sample.npz")
+    for name, part in ("train", slice(32)), ("test", slice(32, 132)):
+        np.savez(data / name, **{key: sample[key][part] for key in ("images", "labels")})
     (folder / "build").mkdir()
     (folder / "build/approxnn").symlink_to(approxnn.program)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/from-verilog.md").read_text(), re.S)
@@ -173,7 +192,12 @@ def test_the_walk_from_verilog_to_a_trained_network(approxnn):
     assert done.returncode == 0, done.stderr
     assert "warning" not in done.stderr
     assert re.findall(r"PASS: (\d+)", done.stdout) == ["65536", "1000"]
-    assert approxnn.json("eval", "runs/mul8/approximate")["test_accuracy"] > 0.9
+    assert "latency 2 cycles" in done.stderr
+    summary = {row["multiplier"]: row for row in rows(folder / "runs/mul8/study/summary.csv")}
+    energies = [float(summary[name]["inference_energy"]) for name in ("coarse", "mul8", "exact:u8")]
+    assert 0 < energies[0] < energies[1] < energies[2]
+    assert abs(float(summary["mul8"]["vs_exact"])) <= 0.05 * float(summary["exact"]["mean"])
+    assert "mul8" in (folder / "runs/mul8/study/figures/energy.svg").read_text()
 
     approxnn("lut", "vectors", "exact:u8", "--out", "other.hex")
     wrong = shell("vvp runs/mul8/tb.vvp +vectors=other.hex")

@@ -291,3 +291,29 @@ def test_without_a_launcher_mpi_is_never_loaded(approxnn):
     log = approxnn(*command, *SYNC, env=os.environ | {"LD_DEBUG": "files"}).stderr
     assert "there is one rank" in log
     assert "file=libstdc++" in log and "libmpi" not in log
+
+
+@needs_mpi
+def test_ranks_draw_as_one_process_does_in_a_grouped_convolution(approxnn, tmp_path):
+    write_model(
+        tmp_path,
+        data={"train": {"features": "x.npy", "labels": "y.npy"}, "shape": [2, 1, 3]},
+        layers=[
+            {"type": "approx_conv2d", "filters": 4, "kernel": [1, 2], "groups": 2},
+            "flatten",
+            {"type": "dense", "units": CLASSES},
+        ],
+        multiplier={"operands": "e4m3", "rounding": "stochastic", "scaling": "tensor"},
+        optimizer={"type": "sgd", "learning_rate": 1},
+        training={"epochs": 1, "batch_size": SAMPLES},
+    )
+    mpirun(approxnn, [2, *train("split", *SYNC)])
+    approxnn(*train("alone"))
+    split, whole = weights(tmp_path / "split"), weights(tmp_path / "alone")
+    assert np.abs(split["0.weight"] - whole["0.weight"]).max() < 1e-6
+
+
+@needs_mpi
+def test_ranks_that_divide_a_narrow_sum_say_so(approxnn, tmp_path):
+    write_model(tmp_path, multiplier={"operands": "bf16", "accumulator": "bf16"})
+    assert "depend on the number of ranks" in mpirun(approxnn, [2, *train("run", *SYNC)])[1]

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from lut_support import save_lut
 from markers import needs_shared_data
-from numpy_model import F, random_table, same_bits, save_raw
+from numpy_model import F, load_tensors, random_table, same_bits, save_raw
 from run_support import contents
 from study_files import MODEL, write_images
 from unit_support import mac_oracle, multiply, same_values, text_of, train
+
+PASSES = "forward", "weight_gradient", "input_gradient"
 
 
 @needs_shared_data
@@ -188,3 +190,44 @@ def test_a_unit_that_cannot_be_is_refused_by_name(approxnn, unit, cause):
     (approxnn.folder / "model.yaml").write_text(MODEL.replace("mbm:7", unit))
     assert cause in approxnn.refusal("train", "model.yaml", "--out", "run")
     assert not (approxnn.folder / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "changed"),
+    [
+        ("layers.2.multiplier", {(1, 0), (1, 1), (1, 2)}),
+        ("layers.2.multiplier.weight_gradient", {(1, 1)}),
+        ("multiplier.forward", {(0, 0), (1, 0), (2, 0)}),
+    ],
+)
+def test_a_key_of_one_layer_or_pass_refines_the_unit_that_it_had(approxnn, place, changed):
+    (approxnn.folder / "model.yaml").write_text(MODEL.replace("mbm:7", "exact:mxfp4"))
+    approxnn("train", "model.yaml", "--out", "one", "--set", f"{place}.accumulator.format=bf16")
+    whole = "{multiplier: exact:mxfp4, accumulator: bf16}"
+    flags = [
+        f"--set=layers.{2 * layer}.multiplier.{PASSES[each]}={whole}" for layer, each in changed
+    ]
+    approxnn("train", "model.yaml", "--out", "two", *flags)
+    approxnn("train", "model.yaml", "--out", "plain")
+    one, two, plain = (
+        (approxnn.folder / run / "model.safetensors") for run in ("one", "two", "plain")
+    )
+    assert same_bits(load_tensors(one)["2.weight"], load_tensors(two)["2.weight"])
+    assert not same_bits(load_tensors(one)["2.weight"], load_tensors(plain)["2.weight"])
+    assert approxnn.json("eval", "one")["test_loss"] == approxnn.json("eval", "two")["test_loss"]
+
+
+def test_a_layers_key_is_refused_if_its_passes_differ(approxnn):
+    passes = "{forward: exact:e4m3, weight_gradient: exact:bf16, input_gradient: exact:bf16}"
+    (approxnn.folder / "model.yaml").write_text(MODEL.replace("mbm:7", passes))
+    flags = ["--out", "run", "--set", "layers.0.multiplier.accumulator=bf16"]
+    assert "passes have different multipliers" in approxnn.refusal("train", "model.yaml", *flags)
+
+
+def test_tensor_scaling_that_overflows_the_accumulator_is_warned_of(approxnn):
+    def warnings(keys):
+        return approxnn("lut", "info", f"{{scaling: tensor, {keys}}}").stderr
+
+    assert "overflows the accumulator's fp16" in warnings("operands: e4m3, accumulator: fp16")
+    assert "overflows the accumulator's fp32" in warnings("operands: bf16")
+    assert warnings("operands: e4m3, accumulator: e6m9") == ""

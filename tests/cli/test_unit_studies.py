@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from markers import needs_shared_data
+from markers import needs_shared_data, needs_yosys
 from numpy_model import F, random_table, save_raw
 from study_files import MODEL, NO_GNUPLOT, rows, study, write_images, write_study
 from unit_support import mac_oracle, text_of, train
@@ -139,3 +139,25 @@ def test_inspect_prints_a_table_for_units_alone(approxnn):
     approxnn("train", "model.yaml", "--out", "run")
     assert "accumulator (%)" not in approxnn("inspect", "run").stdout
     assert "accumulator (%)" in approxnn("inspect", "run", "--multiplier", "ada:e4m3").stdout
+
+
+def test_scores_from_an_accumulator_that_overflows_count_as_diverged(approxnn):
+    study(approxnn, multipliers=["exact:e4m3"], mode="evaluate", vary={KEY: ["fp16", "e6m9"]})
+    statuses = {row[KEY]: row["status"] for row in rows(approxnn.folder / "out/results.csv")}
+    assert (statuses["fp16"], statuses["e6m9"]) == ("diverged", "finished")
+
+
+def test_a_table_keeps_its_baseline_with_any_accumulator(approxnn):
+    study(approxnn, multipliers=["mitchell:1"], mode="evaluate", vary={KEY: ["e8m22", "fp32"]})
+    summary = rows(approxnn.folder / "out/summary.csv")
+    assert [row["exact_circuit"] for row in summary if row[KEY]] == ["trunc:1"] * 2
+
+
+@needs_yosys
+def test_an_exact_product_is_costed_as_the_exact_circuit_on_its_fractions(approxnn):
+    lmul = {"operands": "e4m3", "scaling": "tensor", "multiplier": "lmul:3"}
+    write_study(approxnn.folder, multipliers=[lmul, "trunc:3"], mode="evaluate", costs="synthesize")
+    approxnn("study", "study.yaml", "--out", "out")
+    summary = {row["multiplier"]: row for row in rows(approxnn.folder / "out/summary.csv")}
+    energy = {name: row["inference_energy"] for name, row in summary.items()}
+    assert float(energy["exact:e4m3"]) == float(energy["trunc:3"]) > 0

@@ -149,3 +149,36 @@ def test_a_pytorch_study_and_inspection_take_units():
     row = approxnn.torch.inspect(model, score, unit, calibration=[x], progress=False).passes[0]
     assert row["multiplier_error_percent"] == 0 < row["format_error_percent"]
     assert row["lost_products"] > 0 and row["products"] == 8 * 64 * 4
+
+
+class Attention(nn.Module):
+    def forward(self, x):
+        return nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+
+
+def test_later_tokens_leave_no_trace_in_the_block_scales_of_attention():
+    model = approxnn.torch.convert(Attention(), "exact:mxfp4", products="all").eval()
+    x = torch.randn(1, 2, 40, 8, generator=torch.Generator().manual_seed(1))
+    for kept in 5, 35:
+        louder = torch.cat([x[:, :, :kept], 9 * x[:, :, kept:]], 2)
+        assert torch.equal(model(louder)[:, :, :kept], model(x[:, :, :kept]))
+
+
+def test_quantization_beside_a_float_unit_is_warned_of():
+    with pytest.warns(UserWarning, match="is for integer tables"):
+        approxnn.torch.convert(nn.Linear(2, 2), "exact:e2m1", quantization={"inputs": "per_token"})
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    "settings", [{"padding": 1}, {"stride": 2}, {"groups": 6, "padding": 3}, {"dilation": (1, 2)}]
+)
+def test_exact_gradients_of_a_convolution_are_pytorchs(layout, settings):
+    torch.manual_seed(1)
+    plain = nn.Conv2d(6, 18, (3, 4), **settings)
+    passes = {"forward": "exact:fp32", "weight_gradient": "exact", "input_gradient": "exact"}
+    converted = approxnn.torch.convert(copy.deepcopy(plain), passes)
+    x = torch.randn(5, 6, 10, 11).to(memory_format=layout).requires_grad_()
+    dy = torch.randn_like(plain(x))
+    found, expected = (torch.autograd.grad(m(x), [x, m.weight], dy) for m in (converted, plain))
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)

@@ -47,6 +47,7 @@ class Arithmetic:
     is_quantized: bool = field(init=False, compare=False)
     needs_range: bool = field(init=False, compare=False)  # for its input
     is_stochastic: bool = field(init=False, compare=False)
+    scales_blocks: bool = field(init=False, compare=False)
     key: str = field(init=False, compare=False)
     _held: list[object] = field(init=False, compare=False)
 
@@ -63,6 +64,7 @@ class Arithmetic:
         scales = self.passes[0]._native.may_need_calibration
         self.__dict__["needs_range"] = scales and self.native().input_needs_range(on_cpu())
         self.__dict__["is_stochastic"] = any(m._native.is_stochastic for m in self.passes)
+        self.__dict__["scales_blocks"] = self.passes[0]._native.scales_blocks
 
     def __getstate__(self) -> dict[str, Any]:
         return {"passes": self.passes, "quantization": self.quantization}

@@ -9,7 +9,7 @@ from torch.jit import ScriptModule
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from approxnn._errors import InputError, warn
-from approxnn.torch._arithmetic import Arithmetic, Multipliers
+from approxnn.torch._arithmetic import Arithmetic, Multipliers, is_integer
 from approxnn.torch._kept_weights import forget_weights
 from approxnn.torch._layers import (
     ApproxConv2d,
@@ -79,6 +79,9 @@ def convert(
     }
     found = matches({} if layers is None else layers, takers | projections)
     chosen = {pattern: Arithmetic.of((layers or {})[pattern], scheme) for pattern in found}
+    used = [m for each in (default, *chosen.values()) for m in each.passes]
+    if scheme.words and any(m.kind == "unit" for m in used) and not any(map(is_integer, used)):
+        warn("quantization: is for integer tables, and has no effect on a unit's float formats")
     choices, unmatched = _choices(found, chosen, takers, projections)
     chosen_parts = _chosen_parts(found, chosen, takers)
     _warn_of_stale_ranges(root, scheme)

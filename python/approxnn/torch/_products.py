@@ -111,16 +111,17 @@ def mix(site: Site, shares: Tensor, values: Tensor, are_probabilities: bool = Tr
     """
     arithmetic, ranges = site.prepare(shares, values)
     values = _unless_clipped(arithmetic, values, ranges[1])
-    if not arithmetic.is_quantized or shares.numel() == 0 or values.numel() == 0:
+    shares_scales = arithmetic.scales_blocks and are_probabilities  # among a block of tokens
+    if not (arithmetic.is_quantized or shares_scales) or 0 in (shares.numel(), values.numel()):
         return product("matmul", arithmetic, shares, values, None, ranges, site=site)
-    if not arithmetic.needs_range:
+    if arithmetic.is_quantized and not arithmetic.needs_range:
         # Each token's values are brought into [-1, 1], and its share takes their scale.
         scales = values.detach().abs().amax(-1, keepdim=True)
         shares, values = shares * scales.mT, values / torch.where(scales == 0, 1, scales)
         arithmetic, ranges = arithmetic.with_one_weight_scale, (None, values.new_tensor([-1, 1]))
     y = product("matmul", arithmetic, shares, values, None, ranges, site=site)
     is_traced = is_tracing() or is_recording() or is_transforming() or type(y) is not Tensor
-    zeros_count = arithmetic.errs_at_zero
+    zeros_count = shares_scales or arithmetic.errs_at_zero
     if arithmetic.zero_points[0] and not zeros_count and not y.is_meta:
         # Where there are negative shares, 0 becomes an operand like any other.
         spread = shares if ranges[0] is None else ranges[0]

@@ -124,13 +124,13 @@ Tensor BackwardPasses::saved(const Tensor& x) const {
 
 // In both passes the output gradient is the second operand, so the results come transposed.
 void BackwardPasses::weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy,
-                                     int64_t first_row) const {
+                                     int64_t first_row, int64_t groups) const {
   const Arithmetic &forward = arithmetic_[kForward], &arithmetic = arithmetic_[kWeightGradient];
   if (has_slopes())
     return slope_sums(dw, forward.slopes[1], weight_,
                       forward.first->encode(saved_x, input_range_, {}), transposed(dy));
   const auto draws = [&](Operand side) {
-    return draws_for(call_.random, kWeightGradient, side, call_.first_row + first_row);
+    return draws_for(call_.random, kWeightGradient, side, (call_.first_row + first_row) * groups);
   };
   arithmetic.multiply(
       transposed(dw),
@@ -148,6 +148,21 @@ void BackwardPasses::input_gradient(const Tensor& dx, const Tensor& dy,
       draws_for(call_.random, kInputGradient, Operand::second, call_.first_row + first_row);
   arithmetic.multiply(transposed(dx), weight_,
                       arithmetic.second->encode(dy, gradient_range_, draws));
+}
+
+bool BackwardPasses::weight_gradient(const ImageProductShape& shape, const Tensor& dw,
+                                     const Tensor& saved_x, const Tensor& padding,
+                                     const Tensor& dy) const {
+  return !has_fixed_order(kWeightGradient) &&
+         arithmetic_[kWeightGradient].product.differentiate(
+             {shape, true, saved_x.view(), dy.view(), dw.data(), padding.data()});
+}
+
+bool BackwardPasses::input_gradient(const ImageProductShape& shape, const Tensor& dx,
+                                    const Tensor& dy) const {
+  return !has_fixed_order(kInputGradient) && transposed(weight_.codes.view()).is_contiguous() &&
+         arithmetic_[kInputGradient].product.differentiate(
+             {shape, false, dx.view(), dy.view(), weight_.codes.data()});
 }
 
 Tensor BackwardPasses::unless_clipped(const Tensor& dx, const Tensor& x) const {

@@ -90,9 +90,9 @@ class BackwardPasses {
   Tensor saved(const Tensor& x) const;
   // If so, saved() takes x in any shape.
   bool saves_elementwise() const { return arithmetic_[kForward].first->is_elementwise(); }
-  // dw[n, k], summed over m.
+  // dw[n, k], summed over m. With `groups`, the batch of matrices is one image's groups.
   void weight_gradient(const Tensor& dw, const Tensor& saved_x, const Tensor& dy,
-                       int64_t first_row = 0) const;
+                       int64_t first_row = 0, int64_t groups = 1) const;
   // If not, the weight gradient's sum over m may be cut anywhere.
   bool has_fixed_order(Pass pass) const {
     return has_slopes() || arithmetic_[pass].product.has_fixed_order();
@@ -101,6 +101,10 @@ class BackwardPasses {
   // dx[m, k], summed over n. Few estimators ask for `x`.
   void input_gradient(const Tensor& dx, const Tensor& dy, const std::function<Tensor()>& x,
                       int64_t first_row = 0) const;
+  // The same two from images, or false if the pass needs their patches. `padding` is saved(0).
+  bool weight_gradient(const ImageProductShape& shape, const Tensor& dw, const Tensor& saved_x,
+                       const Tensor& padding, const Tensor& dy) const;
+  bool input_gradient(const ImageProductShape& shape, const Tensor& dx, const Tensor& dy) const;
   // The last step, on the whole input's gradient.
   Tensor unless_clipped(const Tensor& dx, const Tensor& x) const;
 

@@ -26,7 +26,7 @@ parts += static_library('cell_loops', 'cell_loops.cpp', 'depthwise.cpp',
 # oneDNN ships no pkg-config file.
 onednn = cpp.find_library('dnnl', has_headers: 'dnnl.hpp', required: get_option('onednn'))
 if onednn.found()
-  sources += files('exact/onednn.cpp', 'exact/onednn_bytes.cpp')
+  sources += files('exact/onednn.cpp', 'exact/onednn_bytes.cpp', 'exact/onednn_convolution.cpp')
   dependencies += [onednn, dependency('openmp')]
 else
   sources += files('exact/eigen.cpp')

@@ -56,7 +56,8 @@ void Comparison::warn_of_gaps(bool has_costs_file, const Warn& warn) const {
   if (!has_costs_file && !energy_model.knows_any()) return;
   std::vector<std::string> names;
   for (size_t candidate = 1; candidate < candidates.size(); ++candidate)
-    if (exact_circuits[candidate] != candidate && std::isnan(energy_model.of(candidate)))
+    if ((exact_circuits[candidate] != candidate || candidates[candidate].multiplier.is_unit()) &&
+        std::isnan(energy_model.of(candidate)))
       names.push_back(in_quotes(candidates[candidate].name));
   if (!names.empty()) warn("no cost is known, and so no energy is given, for " + join(names));
   std::set<bool> lacks_inference;

@@ -162,7 +162,11 @@ class Sweep {
       else if (!train_job(*backend, model, data, {work, weights, /*resume=*/true}, advance,
                           outcome))
         return;
-      if (!std::isfinite(run.value(plan_.metric)))
+      const auto lacks_loss = [](const Score& score) {
+        return std::isfinite(score.accuracy) && !std::isfinite(score.loss);
+      };
+      if (!std::isfinite(run.value(plan_.metric)) || lacks_loss(outcome.test) ||
+          lacks_loss(outcome.validation))
         throw DivergedError("its outputs are not finite");
     } catch (const DivergedError& error) {
       // What follows a semicolon is advice for a single run.

@@ -21,12 +21,21 @@ std::string path_in_run(const Multiplier& multiplier) {
   return fmt::format("tables/{}-{}.lut", name, multiplier.sha256().substr(0, 12));
 }
 
+// True if a change made this map on its way to one of a unit's keys.
+bool only_refines(const Setting& setting) {
+  const Setting* given = &setting;
+  while (!given->is_given && !given->children.empty()) given = &given->children.front();
+  return given != &setting && given->is_given && given->origin == setting.origin &&
+         setting.text.empty();
+}
+
 class Reader {
  public:
   Reader(const ModelChanges& changes, Model& model, const Warn& warn)
       : own_(changes.own_multipliers), model_(model), warn_(warn) {}
 
-  Choices read(Setting* setting, const std::string& name) {
+  // `defaults` are the model's, for a layer.
+  Choices read(Setting* setting, const std::string& name, const Choices& defaults = {}) {
     Choices choices;
     if (setting == nullptr) return choices;
     // What is left without the passes' own keys serves the passes that aren't named.
@@ -35,6 +44,7 @@ class Reader {
     setting->children.remove_if([](const Setting& child) { return is_unit_key(child.key); });
     if (!single.text.empty() || !single.children.empty() || single.kind == Setting::Kind::value) {
       if (single.children.empty()) single.kind = Setting::Kind::value;
+      if (only_refines(single)) inherit(single, shared_by(defaults, single, name));
       std::ranges::copy(passes_served_by(load(single, name)), choices.begin());
       if (setting->children.empty()) return *setting = single, choices;
     }
@@ -43,11 +53,13 @@ class Reader {
     Section passes(*setting, name);
     for (size_t pass = 0; pass < choices.size(); ++pass) {
       const char* key = kPassNames[pass];
-      if (Setting* own = passes.find(key))
+      if (Setting* own = passes.find(key)) {
+        if (only_refines(*own)) inherit(*own, choices[pass] ? choices[pass] : defaults[pass]);
         choices[pass] = load(*own, name + "." + key);
-      else if (const auto& kept = choices[pass])
+      } else if (const auto& kept = choices[pass]) {
         set_at(*setting, key,
                kept->is_exact() ? Setting{Setting::Kind::value, key, "exact"} : single);
+      }
     }
     for (const char* key : kUnitKeys) passes.find(key);  // so that a mistyped one gets advice
     passes.finish();
@@ -64,6 +76,23 @@ class Reader {
   }
 
  private:
+  static std::optional<Multiplier> shared_by(const Choices& passes, const Setting& change,
+                                             const std::string& name) {
+    if (!passes[kForward]) return std::nullopt;
+    const Multipliers served = passes_served_by(*passes[kForward]);
+    for (size_t pass = 0; pass < passes.size(); ++pass)
+      if (passes[pass].value_or(Multiplier()).sha256() != served[pass].sha256())
+        reject(
+            "{}: {}: the model's passes have different multipliers; name the one to change, as in "
+            "multiplier.forward.{}",
+            change.origin, name, change.children.front().key);
+    return passes[kForward];
+  }
+
+  void inherit(Setting& keys, const std::optional<Multiplier>& base) {
+    if (base && !base->is_exact()) own_[keys.text = base->sha256()] = *base;
+  }
+
   // Leaves in `setting` what a run's folder names it by.
   Multiplier load(Setting& setting, const std::string& name) {
     const bool is_name = setting.kind == Setting::Kind::value;
@@ -86,7 +115,7 @@ class Reader {
     return multiplier;
   }
 
-  const std::map<std::string, Multiplier>& own_;
+  OwnMultipliers own_;
   Model& model_;
   const Warn& warn_;
   std::map<std::pair<Path, std::string>, Multiplier> loaded_;
@@ -111,7 +140,7 @@ void read_multipliers(Setting* fallback, const std::vector<Setting*>& own,
     LayerPlan& plan = model.layers[position];
     if (!is_approximate(plan)) continue;
     const Choices given =
-        reader.read(own[position], fmt::format("layers[{}].multiplier", position));
+        reader.read(own[position], fmt::format("layers[{}].multiplier", position), defaults);
     for (size_t pass = 0; pass < given.size(); ++pass) {
       if (const auto& choice = given[pass] ? given[pass] : defaults[pass])
         plan.multipliers[pass] = *choice;

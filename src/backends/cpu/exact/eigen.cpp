@@ -33,6 +33,7 @@ void exact_gemm(int64_t m, int64_t n, int64_t k, const BlasMatrix& a, const Blas
 
 bool run_in_library(const Primitive&, int64_t, int64_t) { return false; }
 
+std::unique_ptr<ExactGradients> library_gradients() { return nullptr; }
 std::unique_ptr<ByteGemm> library_byte_gemm() { return nullptr; }
 const ByteGemm* exact_byte_gemm(int, bool) { return nullptr; }
 

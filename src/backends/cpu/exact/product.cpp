@@ -67,8 +67,15 @@ class ExactCircuit final : public PreparedCircuit {
                        matrix_at(second, index), matrix_at(out, index));
   }
 
+  bool differentiate(const ImageGradient& gradient) const override {
+    return gradients_ && (gradient.padding == nullptr || *gradient.padding == 0) &&
+           gradient.x.shape.size() > 0 && gradient.dy.shape.size() > 0 &&
+           gradients_->run(gradient, workspace_.backend);
+  }
+
  private:
   Workspace& workspace_;
+  std::unique_ptr<ExactGradients> gradients_ = library_gradients();
 };
 
 }  // namespace
