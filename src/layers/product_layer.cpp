@@ -33,9 +33,10 @@ class ProductLayer final : public Layer {
     const int64_t terms[] = {weight.size() / weight[0], positions_, weight[0] / groups};
     for (const Pass pass : {kForward, kWeightGradient, kInputGradient})
       if (const int64_t longest = passes[pass].product.longest_sum(); terms[pass] > longest)
-        reject("its {} pass sums {} products, which could overflow 32 bits; {} allows {}",
-               kPassNames[pass], with_commas(terms[pass]), site.plan.multipliers[pass].name(),
-               with_commas(longest));
+        reject("its {} pass sums {} products, which could overflow {}; {} allows {}",
+               kPassNames[pass], with_commas(terms[pass]),
+               passes[pass].product.sum_type() == DType::int32 ? "32 bits" : "the rescaling",
+               site.plan.multipliers[pass].name(), with_commas(longest));
   }
 
   Variable forward(const std::vector<Variable>& inputs, const Mode& mode) override {

@@ -54,7 +54,7 @@ EnergyModel::EnergyModel(const std::vector<Candidate>& candidates, const std::op
     if (const auto& synthesis = prices_[i].synthesis) {
       synthesised_unit_ = synthesis->power_unit;
       synthesis_source_ = synthesis->source;
-      has_fractions_ |= candidates[i].multiplier.format().is_mantissa();
+      has_fractions_ |= !candidates[i].multiplier.takes_integers();
     }
   if (is_synthesised() && measure == EnergyMeasure::power_delay)
     reject(

@@ -20,7 +20,8 @@ from markers import (
     needs_yosys,
 )
 from numpy_model import products, same_bits
-from study_files import needs_gnuplot, rows
+from study_files import needs_gnuplot
+from study_files import rows as rows_of
 
 
 def save(approxnn, name, matrix, kind="signed"):
@@ -193,7 +194,7 @@ def test_the_walk_from_verilog_to_its_point_on_the_figure(approxnn):
     assert "warning" not in done.stderr
     assert re.findall(r"PASS: (\d+)", done.stdout) == ["65536", "1000"]
     assert "latency 2 cycles" in done.stderr
-    summary = {row["multiplier"]: row for row in rows(folder / "runs/mul8/study/summary.csv")}
+    summary = {row["multiplier"]: row for row in rows_of(folder / "runs/mul8/study/summary.csv")}
     energies = [float(summary[name]["inference_energy"]) for name in ("coarse", "mul8", "exact:u8")]
     assert 0 < energies[0] < energies[1] < energies[2]
     assert abs(float(summary["mul8"]["vs_exact"])) <= 0.05 * float(summary["exact"]["mean"])
