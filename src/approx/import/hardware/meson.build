@@ -8,6 +8,7 @@ sources += files(
   'models.cpp',
   'simulated_model.cpp',
   'simulator.cpp',
+  'verilog_arrays.cpp',
   'verilog_repairs.cpp',
   'verilog_source.cpp',
   'vhdl.cpp',

@@ -4,41 +4,12 @@
 #include <map>
 #include <set>
 
-#include "approx/import/tokens.hpp"
+#include "approx/import/hardware/verilog_arrays.hpp"
+#include "approx/import/hardware/verilog_rewriter.hpp"
 #include "core/message.hpp"
 
 namespace approxnn {
 namespace {
-
-class Rewriter {
- public:
-  explicit Rewriter(std::string_view text)
-      : tokens(tokenize(text, Language::verilog)), text_(text) {}
-
-  // In the order of the text.
-  void replace(Tokens old, std::string_view with) {
-    const size_t start = old[0].data() - text_.data(), end = old.back().end() - text_.begin();
-    changed_.append(text_.substr(copied_, start - copied_)).append(with);
-    changed_.append(std::ranges::count(text_.substr(start, end - start), '\n'), '\n');
-    copied_ = end;
-  }
-  std::string result() const { return changed_ + std::string(text_.substr(copied_)); }
-
-  const std::vector<std::string_view> tokens;
-
- private:
-  std::string_view text_;
-  std::string changed_;
-  size_t copied_ = 0;
-};
-
-bool is_any_of(std::string_view token, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, token) != words.end();
-}
-
-Tokens up_to(Tokens tokens, std::string_view end) {
-  return tokens.first(std::ranges::find(tokens, end) - tokens.begin());
-}
 
 // In `(input wire a, wire b)`, b is an input too.
 std::string with_every_direction(std::string_view text) {
@@ -134,11 +105,12 @@ std::string with_primitives_as_modules(std::string_view text) {
 std::string synthesisable_part(std::string_view text, const std::string& top) {
   const std::vector<std::string_view> tokens = tokenize(text, Language::verilog);
   std::string kept(text);
-  // Directives stay, since they count the lines of included files.
+  // The directives that count the lines of included files stay.
   const auto blank = [&](Tokens part) {
     bool in_directive = false;
     for (const char* at = part[0].data(); at < part.back().data() + part.back().size(); ++at) {
-      in_directive = *at == '`' || (in_directive && *at != '\n');
+      const std::string_view rest(at, text.data() + text.size());
+      in_directive = rest.starts_with("`file_p") || (in_directive && *at != '\n');
       if (!in_directive && *at != '\n') kept[at - text.data()] = ' ';
     }
   };
@@ -171,8 +143,8 @@ std::string synthesisable_part(std::string_view text, const std::string& top) {
 }  // namespace
 
 std::string verilog_for_yosys(std::string_view text, const std::string& top) {
-  return without_arrays_of_gates(
-      with_every_direction(synthesisable_part(with_primitives_as_modules(text), top)));
+  return without_arrays_of_gates(with_arrays_passed_as_vectors(
+      with_every_direction(synthesisable_part(with_primitives_as_modules(text), top))));
 }
 
 }  // namespace approxnn
