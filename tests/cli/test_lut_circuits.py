@@ -181,7 +181,7 @@ def test_a_netlist_with_a_cell_library(importer):
     assert importer.hash(*files) == hash_of("unsigned", table)
     assert importer.info()["area_um2"] == 96.7
     assert importer.hash(*files, "--first", "logic") == hash_of("unsigned", table.T)
-    assert "Unknown module type: AND2" in importer.refusal("mul.v")
+    assert "AND2" in importer.refusal("mul.v")
 
 
 SEVERAL = """

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from lut_support import Importer, hash_of, lopsided, operand_grid
-from markers import needs_ghdl, needs_yosys
+from markers import needs_ghdl, needs_icarus, needs_yosys
 
 pytestmark = needs_yosys
 U2 = hash_of("unsigned", lopsided("unsigned", 2, 2))
@@ -242,3 +242,39 @@ def test_a_missing_tool_is_named_with_its_package(approxnn, importer, name, sour
     bare = os.environ | {"PATH": str(approxnn.folder), "PYTHON": ""}
     said = importer.refusal(importer.write(name, source), "--bits", 2, env=bare)
     assert f"install the package {package}" in said
+
+
+def test_blif_that_leaves_its_constants_undefined(importer):
+    text = blif().replace(".names p0\n.names p3", ".names $false p0\n1 1\n.names $true p3\n0 1")
+    assert importer.hash(importer.write("m.blif", text)) == U2
+
+
+TOP = "module mul (input [3:0] a, b, output [7:0] p); times unit (a, b, p); endmodule\n"
+TIMES = "module times (input [3:0] a, b, output [7:0] p); assign p = {} * b; endmodule\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "module"), [("m.v", TOP, "times"), ("m.blif", blif(logic=GATES), "and2")]
+)
+def test_a_missing_module_is_named_in_one_line(importer, name, text, module):
+    said = importer.refusal(importer.write(name, text))
+    assert f"no file defines the module '{module}'" in said
+    assert said.strip().count("\n") == 0
+
+
+def test_two_versions_of_a_module_are_named_with_their_files(importer):
+    files = {"mul.v": TOP, "old.v": TIMES.format("a"), "new.v": TIMES.format("(a & 14)")}
+    said = importer.refusal(*(importer.write(*file) for file in files.items()))
+    assert said.startswith("error: old.v, new.v: the module 'times' is defined twice")
+
+
+def test_a_directive_in_a_testbenchs_comment_is_ignored(importer):
+    source = TOP + TIMES.format("(a & 14)") + "module bench;\n// `undefined\nendmodule\n"
+    assert importer.hash(importer.write("m.v", source), "--simulator", "yosys") == U4
+
+
+@needs_icarus
+def test_a_simulator_reads_a_listed_and_included_file_once(importer):
+    top = importer.write("mul.v", '`include "times.v"\n' + TOP)
+    part = importer.write("times.v", TIMES.format("(a & 14)"))
+    assert importer.hash(top, part, "--simulator", "iverilog") == U4

@@ -73,6 +73,11 @@ struct NotSynthesisable : InputError {
   using InputError::InputError;
 };
 
+// A module that no file defines, or that two do. A simulator that fails too has nothing to add.
+struct WrongFiles : NotSynthesisable {
+  using NotSynthesisable::NotSynthesisable;
+};
+
 // The same with a NotSynthesisable, unless the program met the time limit, as a simulator would
 // too.
 void require_synthesis(const std::string& what, const ProgramResult& result);

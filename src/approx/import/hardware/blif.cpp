@@ -31,17 +31,28 @@ Blif read_blif(const std::string& where, std::string_view text, const std::strin
   Blif blif{.model = top};
   std::vector<std::string> models;
   bool is_open = false;
+  std::set<std::string> defined;
+  const auto end_model = [&] {
+    // With `write_blif -impltf`, Yosys leaves its two constants undefined.
+    for (const auto& [name, cover] : {std::pair("$false", ""), {"$true", "1\n"}})
+      if (!defined.contains(name)) blif.text += fmt::format(".names {}\n{}", name, cover);
+    blif.text += ".end\n";
+    defined.clear();
+    is_open = false;
+  };
   while (!text.empty()) {
     const std::string statement = take_statement(text);
     std::istringstream words(statement);
     std::string keyword;
     words >> keyword;
+    if (is_open && (keyword == ".model" || keyword == ".end")) end_model();
+    if (keyword == ".end") continue;
     if (keyword == ".model") {
       words >> models.emplace_back();
       if (blif.model.empty()) blif.model = models.back();
-      if (std::exchange(is_open, true)) blif.text += ".end\n";
+      is_open = true;
     }
-    if (keyword == ".end") is_open = false;
+    if (keyword == ".names") defined.insert(statement.substr(statement.find_last_of(" \t") + 1));
     if ((keyword == ".inputs" || keyword == ".outputs") && is_open && models.back() == blif.model)
       for (std::string port; words >> port;) blif.ports.push_back(port);
     if (!keyword.starts_with(".default_") && !keyword.starts_with(".input_") &&

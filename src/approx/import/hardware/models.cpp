@@ -193,6 +193,7 @@ Table with_hardware_model(const ImportRequest& request,
   std::string obstacle =
       "Yosys, which reads clocked designs, split ports and Xilinx's primitives, is not installed; "
       "its package is yosys";
+  bool says_it_all = false;
   if (is_installed("yosys") || !can_simulate) try {
       const ScratchFolder scratch;
       WiredDesign design(read_with_yosys(request, scratch), request);
@@ -206,10 +207,13 @@ Table with_hardware_model(const ImportRequest& request,
       if (are_all(FileFormat::vhdl)) return from_behavioural_vhdl(request, error.what(), use);
       if (!can_simulate) throw;
       obstacle = error.what();
+      says_it_all = dynamic_cast<const WrongFiles*>(&error) != nullptr;
     }
   try {
     return simulate();
   } catch (const InputError& error) {
+    if (says_it_all && dynamic_cast<const ProgramFailure*>(&error) != nullptr)
+      throw InputError(obstacle);
     const bool is_modern = extension_of(request.files[0]) == ".sv" && is_installed("iverilog") &&
                            is_installed("verilator");
     reject("{}\n{}{}", first_lines(error.what(), 12), obstacle,

@@ -1,5 +1,6 @@
 #include "approx/import/hardware/simulator.hpp"
 
+#include <set>
 #include <sstream>
 
 #include "approx/import/tools.hpp"
@@ -54,10 +55,31 @@ bool parsed(const ProgramResult& result) {
   return result.output.find("syntax error") == std::string::npos;
 }
 
+bool repeats_a_module(const std::string& source) {
+  const std::vector<std::string> names = names_of(find_verilog_modules(source));
+  return std::set(names.begin(), names.end()).size() < names.size();
+}
+
+// A folder commonly holds both a design and the files that it includes.
+bool drop_included(std::vector<std::string>& files) {
+  std::string all;
+  for (const std::string& file : files) all += '\n' + read_source(file);
+  std::vector<std::string> kept = files;
+  std::erase_if(kept, [&](const std::string& file) {
+    return all.find(fmt::format("\n`include \"{}\"", Path(file).filename().string())) != all.npos;
+  });
+  if (kept.empty() || kept == files) return false;
+  files = kept;
+  return true;
+}
+
 }  // namespace
 
 Simulator::Simulator(const ImportRequest& request, const ScratchFolder& scratch)
-    : request_(&request), scratch_(&scratch), name_(lower_case(request.simulator)) {
+    : request_(&request),
+      scratch_(&scratch),
+      files_(request.files),
+      name_(lower_case(request.simulator)) {
   if (name_ == "icarus") name_ = "iverilog";
   if (name_.empty())
     name_ = !is_installed("iverilog") && is_installed("verilator") ? "verilator" : "iverilog";
@@ -66,14 +88,18 @@ Simulator::Simulator(const ImportRequest& request, const ScratchFolder& scratch)
            suggest(name_, {"yosys", "iverilog", "verilator"}));
   require_tool(name_, name_, request.files[0]);
   const Path text = scratch / "preprocessed.v";
-  check(is_icarus() ? compile({"-E", "-o", text}, request.files)
-                    : run_program(command({"-E", "-P"}, request.files), time_limit(request), text));
-  source_ = read_source(text);
+  const auto preprocess = [&] {
+    check(is_icarus() ? compile({"-E", "-o", text}, files_)
+                      : run_program(command({"-E", "-P"}, files_), time_limit(request), text));
+    source_ = read_source(text);
+  };
+  preprocess();
+  if (repeats_a_module(source_) && drop_included(files_)) preprocess();
 }
 
 void Simulator::check_syntax() const {
-  check(is_icarus() ? compile({"-t", "null"}, request_->files)
-                    : compile({"--lint-only", "--timing"}, request_->files));
+  check(is_icarus() ? compile({"-t", "null"}, files_)
+                    : compile({"--lint-only", "--timing"}, files_));
 }
 
 void Simulator::build(const Connections& ports) const {
@@ -95,13 +121,13 @@ void Simulator::build(const Connections& ports) const {
     check(compile({"--binary", "-j", "0", "--x-assign", "unique", "--x-initial", "unique", "--Mdir",
                    *scratch_ / "verilated", "-o", "model", "--top-module", "approxnn_testbench",
                    scratch_->write("delays.vlt", kWithoutDelays), testbench},
-                  request_->files));
+                  files_));
     return;
   }
   const auto build_from = [&](const std::vector<std::string>& files, const Path& program) {
     return compile({"-s", "approxnn_testbench", "-o", program, testbench}, files);
   };
-  ProgramResult result = build_from(request_->files, *scratch_ / "model");
+  ProgramResult result = build_from(files_, *scratch_ / "model");
   result.output = without_width_remarks(result.output);
   // Icarus only warns of a parameter that the module doesn't have.
   if (result.failure.empty() &&

@@ -37,6 +37,7 @@ class Simulator {
 
   const ImportRequest* request_;
   const ScratchFolder* scratch_;
+  std::vector<std::string> files_;  // the request's, without any that would be read twice
   std::string name_, source_;
 };
 

@@ -146,10 +146,14 @@ VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& 
   return units[0];
 }
 
+bool defines(const std::string& file, const std::string& name) {
+  return std::ranges::count(find_verilog_modules(read_source(file)), name, &VerilogModule::name) >
+         0;
+}
+
 std::string file_defining(const std::string& top, const ImportRequest& request) {
   for (const std::string& file : request.files)
-    if (std::ranges::count(find_verilog_modules(read_source(file)), top, &VerilogModule::name) > 0)
-      return file;
+    if (defines(file, top)) return file;
   return request.files[0];
 }
 

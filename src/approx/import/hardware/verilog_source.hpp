@@ -30,6 +30,8 @@ std::vector<VerilogModule> find_verilog_modules(std::string_view text);
 // The one that --top names, or else the one that no other uses.
 VerilogModule choose_top(std::vector<VerilogModule> units, const ImportRequest& request);
 
+bool defines(const std::string& file, const std::string& name);
+
 // The first of the request's files that defines the module.
 std::string file_defining(const std::string& top, const ImportRequest& request);
 

@@ -147,7 +147,28 @@ class YosysReader {
   void check(ProgramResult result) const {
     replace_all(result.output, (scratch_ / "").string(), "");
     for (const auto& [ours, theirs] : copies_) replace_all(result.output, ours, theirs);
+    if (!result.failure.empty()) check_files(result.output);
     require_synthesis(listed(request_.files) + ": yosys", result);
+  }
+
+  void check_files(const std::string& output) const {
+    // Yosys quotes a name as `\name', and may put a word of its own before the backslash.
+    const auto name_after = [&](const char* words) {
+      const size_t start = output.find('\\', output.find(words));
+      if (start == output.npos) return std::string();
+      return output.substr(start + 1, output.find('\'', start) - start - 1);
+    };
+    if (output.find("is not part of the design") != output.npos)
+      throw WrongFiles(fmt::format(
+          "{}: no file defines the module {}; add its file, or the cell library as Verilog, "
+          "Liberty or genlib",
+          listed(request_.files), in_quotes(name_after("ERROR: Module `"))));
+    const std::string name = name_after("Re-definition of module `");
+    if (name.empty()) return;
+    std::vector<std::string> files = request_.files;
+    std::erase_if(files, [&](const std::string& file) { return !defines(file, name); });
+    throw WrongFiles(fmt::format("{}: the module {} is defined twice, in different ways; keep one",
+                                 listed(files.empty() ? request_.files : files), in_quotes(name)));
   }
 
   const ImportRequest& request_;
