@@ -202,3 +202,21 @@ def test_an_unsigned_circuit_multiplies_significands(approxnn, importer):
     assert sha256 == trunc
     assert "clamped" in said
     assert "equal widths" in importer.refusal("exact:u8x4", "--significand")
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("", "a={0} b={1} exact={2} approx={3} {4}"),
+        ("a,b,exact,approx,status", "{0},{1},{2},{3},{4}"),
+        ("a,b,note,approx,exact", "{0},{1},,{3},{2}"),
+    ],
+)
+def test_verdicts_and_empty_cells_do_not_move_the_names(importer, header, line):
+    table = lopsided("unsigned", 3, 3)
+    lines = [
+        line.format(a, b, a * b, product, "PASS" if product == a * b else "FAIL")
+        for (a, b), product in np.ndenumerate(table)
+    ]
+    file = importer.write("log.txt", "\n".join([header, *lines]))
+    assert importer.hash(file, "--result", "approx") == hash_of("unsigned", table)

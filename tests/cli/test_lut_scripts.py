@@ -111,3 +111,8 @@ def test_a_matlab_function_that_uses_the_files_beside_it(importer):
         "signed", lopsided("signed", 4, 4)
     )
     assert "f(16" in importer.refusal(file, "--bits", 5)
+
+
+def test_a_function_of_one_number_with_options_is_no_rival(importer):
+    source = "def model(a, b): return (a & ~1) * b\ndef show(x, width=8): return bin(x)\n"
+    assert importer.hash(importer.write("m.py", source), "--bits", 4) == U4

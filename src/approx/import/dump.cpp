@@ -237,7 +237,8 @@ void refuse_if_explained(const Dump& dump, const Scored& nearest, const std::str
   } else if (dump.word_bits < format.entry_bits() && format.is_integer()) {
     reject(
         "{}: its result has {} bits, where a product has {}, and is far from multiplication. Add "
-        "--kind mantissa if it multiplies floats, or --shift N if it drops N low bits.{}",
+        "--kind mantissa if it multiplies floats, --format for a whole FP8 or posit multiplier, "
+        "or --shift N if it drops N low bits.{}",
         dump.where, dump.word_bits, format.entry_bits(), better);
   } else if (!has_kind && (nearest.distance > kUnrelated || !better.empty())) {
     reject("{}: as {} this is far from multiplication; add --kind {} to take it so anyway.{}",

@@ -61,7 +61,7 @@ ScriptFunction choose_script_function(std::vector<ScriptFunction> all,
            suggest(request.function, names_of(all)));
   }
   std::erase_if(all, [](const ScriptFunction& one) {
-    return one.parameters.size() < 2 ||
+    return one.parameters.size() < 2 || (one.required == 1 && !is_named_as_multiplier(one.name)) ||
            (!is_named_as_multiplier(one.name) &&
             has_any_word(one.name, "error errors err metrics evaluate compare plot")) ||
            is_named_as_user(one.name);

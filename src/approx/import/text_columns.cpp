@@ -83,6 +83,23 @@ Names fields_of(std::string_view line) {
   return fields;
 }
 
+// In a CSV with empty cells or a verdict, the header's fields that stand above numbers; or none.
+Names fields_above_numbers(std::string_view header, const Cells& cells, std::string_view text) {
+  const size_t mark = header.find_first_of(",;");
+  if (mark == header.npos) return {};
+  text.remove_prefix(text.find_last_of("\r\n", cells.words[0].text.data() - text.data()) + 1);
+  const std::string_view row = take_line(text);
+  const auto marks_in = [&](std::string_view part) {
+    return std::ranges::count(part, header[mark]);
+  };
+  const Names all = fields_of(header);
+  if (std::ssize(all) != marks_in(row) + 1 || marks_in(header) != marks_in(row)) return {};
+  Names fields(cells.columns);
+  for (int i = 0; i < cells.columns; ++i)
+    fields[i] = all[marks_in({row.data(), cells.words[i].text.data()})];
+  return fields;
+}
+
 // The a of `a=3` or `a : 3`, or nothing.
 std::string_view name_before(const Word& word, std::string_view text) {
   text = text.substr(0, word.text.data() - text.data());
@@ -100,6 +117,9 @@ Names column_names(const Cells& cells, std::string_view text, int first, int sec
   bool is_settled = false;
   for (const std::string_view line : lines_above(cells, text)) {
     Names fields = fields_of(line);
+    if (std::ssize(fields) > cells.columns)
+      if (Names kept = fields_above_numbers(line, cells, text); !kept.empty())
+        fields = std::move(kept);
     // pandas and R leave the column of row numbers without a name.
     if (std::ssize(fields) == cells.columns - 1 && first > 0) fields.emplace(fields.begin());
     if (std::ssize(fields) < cells.columns) continue;

@@ -29,6 +29,13 @@ bool looks_like_number(string_view word) {
          (word.find_first_not_of("0123456789abcdefABCDEFxXzZ") == npos || is_real(word));
 }
 
+// What a testbench says of a pair at the end of its line.
+bool is_verdict(string_view word) {
+  const std::string verdicts =
+      " ok pass passed fail failed match mismatch correct incorrect wrong error true false yes no ";
+  return verdicts.find(' ' + lower_case(word) + ' ') != npos;
+}
+
 // False if the line holds anything but numbers, their names and the signs between them.
 bool split_numbers(string_view line, int number, std::vector<Word>& words) {
   // Beside semicolons, a comma is a decimal comma, and no separator.
@@ -45,6 +52,7 @@ bool split_numbers(string_view line, int number, std::vector<Word>& words) {
                          word[0] != '-' && !is_equation;
     if (sign != npos) word.remove_prefix(sign + 1);
     if (word.empty() || is_name) continue;
+    if (start == npos && words.size() >= first_word + 3 && is_verdict(word)) break;
     if (!looks_like_number(word)) return false;
     words.push_back({word, number});
   }
