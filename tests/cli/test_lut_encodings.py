@@ -68,6 +68,21 @@ def test_sign_magnitude_ports_whole_and_split(approxnn, importer, bits):
     assert (entries(approxnn) == wanted).all()
 
 
+@pytest.mark.parametrize("result", ["{sign, size}", "sign ? -size : size"])
+def test_a_sign_magnitude_circuit_that_keeps_the_upper_half(approxnn, importer, result):
+    a, b = (np.maximum(side, -127) for side in operand_grid("signed", 8, 8))
+    file = module(
+        importer,
+        "input [7:0] a, b, output [7:0] p",
+        "wire [13:0] whole = a[6:0] * b[6:0]; wire [6:0] size = whole[13:7];"
+        f"wire sign = a[7] ^ b[7]; assign p = {result};",
+    )
+    if result.startswith("{"):
+        assert "add --sign-magnitude and --shift 7" in importer.refusal(file)
+    importer.hash(file, "--sign-magnitude", "--shift", 7)
+    assert (entries(approxnn) == np.sign(a * b) * (abs(a * b) & ~127)).all()
+
+
 FIELDS = """input a_sign, b_sign, input [{0}:0] a_exp, b_exp, input [{1}:0] a_frac, b_frac,
   output sign, overflow, output [{0}:0] exp, output [{1}:0] frac"""
 ADDING = """assign sign = a_sign ^ b_sign, overflow = 0;

@@ -45,8 +45,10 @@ void refuse_other_encoding(const Table& table, int shifted, const std::string& w
                    table.format.bits, first, second, bits - shift, shift);
         else if (shift > 0)
           consider(lacking, table.format.bits, first, second, bits - shift, shift);
-  consider("its numbers are in sign-magnitude form; add --sign-magnitude",
-           {first_bits - 1, second_bits - 1}, false, false, bits - 2, 0);
+  for (int shift = 0; shift < bits - 2; ++shift)
+    consider("its numbers are in sign-magnitude form; add --sign-magnitude" +
+                 (shift > 0 ? fmt::format(" and --shift {}", shifted + shift) : ""),
+             {first_bits - 1, second_bits - 1}, false, false, bits - 2 - shift, shift);
   int64_t error = 0, size = 0;
   for (int i = 0; i < table.format.size(); ++i) {
     const int sum = table.format.first_at(i) + table.format.second_at(i);
@@ -72,8 +74,10 @@ std::vector<int64_t> from_sign_magnitude(const Table& codes) {
     const int64_t word = codes.at(code_of(a, format.rows()), code_of(b, format.columns()));
     magnitudes.push_back(word < sign ? word : sign - word);
     complements.push_back(word < sign ? word : word - 2 * int64_t{sign});
-    lead += std::abs(complements.back() - int64_t{a} * b) -
-            std::abs(magnitudes.back() - int64_t{a} * b);
+    // The circuit's own product of the magnitudes is the measure, since it may lack low bits.
+    const int64_t size = codes.at(std::min(std::abs(a), format.rows() / 2 - 1),
+                                  std::min(std::abs(b), format.columns() / 2 - 1));
+    lead += std::abs(complements.back() + size) - std::abs(magnitudes.back() + size);
   }
   return lead >= 0 ? magnitudes : complements;
 }

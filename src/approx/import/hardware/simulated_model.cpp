@@ -56,8 +56,8 @@ CircuitModel simulated_model(const ImportRequest& request, const ScratchFolder& 
                         second.is_signed};
   if (std::max(types.bits.first, types.bits.second) > 32 || types.result_bits > 64)
     reject("{}: its operands have more than 32 bits, or its output more than 64", model.where);
-  model.run = [simulator = std::move(simulator), types,
-               where = model.where](const std::vector<Operands>& pairs) {
+  const auto run = [simulator = std::move(simulator), types,
+                    where = model.where](const std::vector<Operands>& pairs) {
     const std::vector<std::string> words = simulator.simulate(where, pairs);
     std::vector<int64_t> results;
     for (const Operands pair : pairs) {
@@ -69,6 +69,12 @@ CircuitModel simulated_model(const ImportRequest& request, const ScratchFolder& 
       results.push_back(static_cast<int64_t>(*value));
     }
     return results;
+  };
+  model.run = [run](const std::vector<Operands>& pairs) {
+    // An x commonly shows in the first rows, and all of them can take half a minute.
+    constexpr std::ptrdiff_t kFirstRows = 1024;
+    if (std::ssize(pairs) > 16 * kFirstRows) run({pairs.begin(), pairs.begin() + kFirstRows});
+    return run(pairs);
   };
   read_port_types(model, types, request);
   return model;
