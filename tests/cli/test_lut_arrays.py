@@ -91,3 +91,13 @@ def test_an_array_that_is_overwritten_whole_is_not_misread(importer):
     fill = "always_comb begin for (int i = 0; i < N; i++) r[i] = y[i] ? x : 0; r = '0; end"
     source = design(gives="output logic [N-1:0][N-1:0] r", fill=fill)
     assert "yosys ended" in importer.refusal(importer.write("m.sv", source), "--simulator", "yosys")
+
+
+def test_a_memory_that_is_filled_from_a_file_stays_a_memory(approxnn, importer):
+    rom = importer.write("rom.hex", "".join(f"{a & 14:x}\n" for a in range(16)))
+    source = f"""module mul (input [3:0] a, b, output [7:0] p);
+      reg [3:0] even [0:15];
+      initial $readmemh("{approxnn.folder / rom}", even);
+      assign p = even[a] * b;
+    endmodule"""
+    assert importer.hash(importer.write("m.v", source), "--simulator", "yosys") == U4

@@ -278,3 +278,9 @@ def test_a_simulator_reads_a_listed_and_included_file_once(importer):
     top = importer.write("mul.v", '`include "times.v"\n' + TOP)
     part = importer.write("times.v", TIMES.format("(a & 14)"))
     assert importer.hash(top, part, "--simulator", "iverilog") == U4
+
+
+def test_a_bit_from_outside_its_vector_is_unknown(importer):
+    source = TIMES.format("(b[a[2:0]] ? a & 14 : a)")
+    said = importer.refusal(importer.write("m.v", source), "--simulator", "yosys")
+    assert "f(5, 1) has x or z bits" in said

@@ -213,7 +213,8 @@ Table import_table(ImportRequest request) {
   check_flags(request, source);
   Table original = read(request, source);
   // A netlist past 12x12 is known by its gates, so an exported built-in takes its own again.
-  if (source == Source::hardware && original.netlist && request.first.empty() && request.shift == 0)
+  if (source == Source::hardware && original.netlist && request.first.empty() &&
+      request.shift.value_or(0) == 0)
     if (const auto builtin = builtin_written_as(read_source(request.files[0]));
         builtin && builtin->format == original.format)
       original.logic = std::exchange(original.netlist, builtin->table().netlist);

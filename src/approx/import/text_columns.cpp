@@ -10,6 +10,8 @@ namespace {
 
 using Names = std::vector<std::string>;
 
+constexpr const char* kWordsForApproximate = "approx approximate appr apx dut";
+
 // One column of `first second value` lines.
 struct OperandColumn {
   std::vector<int64_t> values;
@@ -112,14 +114,21 @@ std::string_view name_before(const Word& word, std::string_view text) {
 
 // From the lines themselves, or else from a header. A column without a name has its number, and
 // one that only names the next, as in `b 3 a 4`, has an empty name.
-Names column_names(const Cells& cells, std::string_view text, int first, int second) {
+Names column_names(const Cells& cells, std::string_view text, int first, int second,
+                   const ImportRequest& request) {
   Names names(cells.columns);
   bool is_settled = false;
   for (const std::string_view line : lines_above(cells, text)) {
     Names fields = fields_of(line);
     if (std::ssize(fields) > cells.columns)
-      if (Names kept = fields_above_numbers(line, cells, text); !kept.empty())
+      if (Names kept = fields_above_numbers(line, cells, text); !kept.empty()) {
+        for (const std::string& name : fields)
+          if (request.result.empty() && has_any_word(name, kWordsForApproximate) &&
+              std::ranges::count(kept, name) == 0)
+            reject("{}: its column {} holds no numbers; --result chooses another", request.files[0],
+                   in_quotes(name));
         fields = std::move(kept);
+      }
     // pandas and R leave the column of row numbers without a name.
     if (std::ssize(fields) == cells.columns - 1 && first > 0) fields.emplace(fields.begin());
     if (std::ssize(fields) < cells.columns) continue;
@@ -182,7 +191,7 @@ int find_result(const Cells& cells, const Names& names, int first, int second,
   std::erase_if(fitting, [&](const std::string& name) {
     if (!request.result.empty()) return name != request.result;
     if (has_any_word(name, "err error diff difference")) return true;
-    const bool is_named_approximate = has_any_word(name, "approx approximate appr apx dut");
+    const bool is_named_approximate = has_any_word(name, kWordsForApproximate);
     if (others.size() == 1) return is_named_exact(name) && is_named_approximate;
     if (is_named_exact(name)) return true;
     if (is_named_approximate) return false;
@@ -276,7 +285,7 @@ bool read_columns(const Cells& cells, std::string_view text, const ImportRequest
   if (!operands && cells.columns > 3) return false;
   if (set.rows() == 0) reject("{}: every operand has x or z bits", dump.where);
   auto [first, second] = operands.value_or(std::pair(0, 1));
-  Names names = column_names(set, text, first, second);
+  Names names = column_names(set, text, first, second, request);
   for (const Word& word : set.column(first))
     if (names[first] != names[second] && name_before(word, text) == names[second])
       reject("{}:{}: has {} where the lines above have {}; give the operands in one order",

@@ -94,9 +94,14 @@ std::string elements_of(std::string_view name) { return fmt::format("{}__element
 
 class ArraysOfModule {
  public:
-  ArraysOfModule(Tokens tokens, const std::vector<VerilogModule>& units) : tokens_(tokens) {
-    for (size_t at = 0; at < tokens.size(); ++at)
-      if (starts_declaration(tokens[at])) {
+  ArraysOfModule(Tokens tokens, const std::vector<VerilogModule>& units)
+      : tokens_(tokens), header_(up_to(tokens, ";").size()) {
+    for (size_t at = 0; at + 1 < tokens.size(); ++at)
+      if (tokens[at] == "typedef" || tokens[at] == "struct") {
+        const Tokens head = up_to(tokens.subspan(at), ";");
+        const size_t open = at + up_to(head, "{").size();
+        at = open + (tokens.size() > open && tokens[open] == "{" ? inside(tokens, open).size() : 0);
+      } else if (starts_declaration(tokens[at])) {
         declarations_.push_back(read_declaration(tokens.subspan(at)));
         at += declarations_.back().whole.size() - 1;
       }
@@ -129,11 +134,10 @@ class ArraysOfModule {
   void rewrite(Rewriter& source) const {
     auto next = declarations_.begin();
     std::string after_statement;
-    const size_t header = up_to(tokens_, ";").size();
     for (size_t at = 1; at + 1 < tokens_.size() && !vectors_.empty(); ++at) {
       while (next != declarations_.end() && next->whole.data() < &tokens_[at]) ++next;
       if (next != declarations_.end() && next->whole.data() == &tokens_[at] && has_vector(*next)) {
-        source.replace(next->whole, redeclared(*next, at < header ? ", " : "; ", after_statement));
+        source.replace(next->whole, redeclared(*next, at < header_ ? ", " : "; ", after_statement));
         at += next->whole.size() - 1;
       } else if (tokens_[at] == ";" && !after_statement.empty()) {
         source.replace(tokens_.subspan(at, 1), "; " + after_statement);
@@ -166,6 +170,7 @@ class ArraysOfModule {
     if (at + 2 >= tokens_.size() || tokens_[at + 1] != "(") return;
     const auto connect = [&](std::string_view name, const VerilogPort& port) {
       if (array_named(name) == nullptr) return;
+      connections_.insert(name.data());
       vectors_.insert(name);
       if (!port.is_input) driven_whole_.insert(name);
     };
@@ -195,7 +200,7 @@ class ArraysOfModule {
         std::ranges::none_of(std::span(indices).first(array->shape.size()), is_range))
       return;
     vectors_.insert(name);
-    const bool is_passed = is_any_of(before, {"(", ","}) && is_any_of(after, {")", ","});
+    const bool is_passed = connections_.contains(name.data()) || at <= header_;
     if (before == "assign" && after == "=")
       driven_whole_.insert(name);
     else if (!is_passed && (before != "=" || after != ";"))
@@ -239,8 +244,10 @@ class ArraysOfModule {
   }
 
   Tokens tokens_;
+  size_t header_;  // the tokens up to the end of the port list
   std::vector<Declaration> declarations_;
   std::multimap<std::string_view, const Signal*> names_;
+  std::set<const char*> connections_;  // where in the text an array is given to an instance
   Names vectors_, driven_whole_, misused_;
 };
 

@@ -33,8 +33,23 @@ alumacc
 clk2fflogic
 chtype -map $div approxnn_div
 chtype -map $mod approxnn_mod
+techmap -map {}
 techmap
 write_rtlil {}
+)";
+
+// A bit that is selected from outside its vector is x. Yosys's own rule would wrap the index round.
+constexpr const char* kSelections = R"(module \$shiftx (A, B, Y);
+  parameter A_SIGNED = 0, B_SIGNED = 0, A_WIDTH = 1, B_WIDTH = 1, Y_WIDTH = 1;
+  input [A_WIDTH-1:0] A;
+  input [B_WIDTH-1:0] B;
+  output [Y_WIDTH-1:0] Y;
+  wire [Y_WIDTH-1:0] value, in_range;
+  \$shift #(.A_SIGNED(0), .B_SIGNED(B_SIGNED), .A_WIDTH(A_WIDTH), .B_WIDTH(B_WIDTH),
+            .Y_WIDTH(Y_WIDTH))
+      bits (.A(A), .B(B), .Y(value)), ones (.A({A_WIDTH{1'b1}}), .B(B), .Y(in_range));
+  assign Y = value | ~in_range & {Y_WIDTH{1'bx}};
+endmodule
 )";
 
 class YosysReader {
@@ -72,7 +87,9 @@ class YosysReader {
         "holder.v", fmt::format("module approxnn_holder; {} {} circuit(); endmodule\n",
                                 escaped(found_.top), has_vhdl ? "" : parameter_list(request_)));
     const Path gates = scratch_ / "gates.il";
-    check(run(script_ + fmt::format(kToGates, holder.string(), gates.string())));
+    const Path selections = scratch_.write("selections.v", kSelections);
+    check(
+        run(script_ + fmt::format(kToGates, holder.string(), selections.string(), gates.string())));
     found_.design = read_rtlil(found_.file, read_file(gates, kMaxDataBytes));
     std::ranges::stable_sort(found_.design.ports, {}, [&](const Port& port) {
       return std::ranges::find(port_order_, port.name) - port_order_.begin();
