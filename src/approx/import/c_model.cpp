@@ -91,8 +91,8 @@ std::vector<std::string> compiler_for(bool c) {
   for (std::string word; words >> word;) command.push_back(word);
   if (command.empty()) command = {c ? "cc" : "c++"};
   if (!is_installed(command[0]))
-    reject("there is no compiler {}; install one, or name it in ${}", in_quotes(command[0]),
-           c ? "CC" : "CXX");
+    reject("there is no compiler {}; install the package {}, or name one in ${}",
+           in_quotes(command[0]), c ? "gcc" : "g++", c ? "CC" : "CXX");
   return command;
 }
 
