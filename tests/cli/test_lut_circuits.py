@@ -143,7 +143,7 @@ def test_the_users_compiler_is_used(importer, monkeypatch):
     monkeypatch.setenv("CC", "cc -DMASK=30")
     assert importer.hash(file, "--bits", 5) == lopsided_hash("unsigned")
     monkeypatch.setenv("CC", "no-such-compiler")
-    assert "name it in $CC" in importer.refusal(file)
+    assert "name one in $CC" in importer.refusal(file)
 
 
 def test_only_import_runs_code(approxnn, importer):

@@ -84,7 +84,7 @@ EntityText entity_text(const VhdlSources& sources) {
       const Tokens list = inside(tokens, at + 1);
       entity.generics = "generic " + text_of(Tokens(tokens).subspan(at + 1, list.size() + 2)) + ";";
       for_each_declared(list, [&](const std::string& name, const std::string&) {
-        entity.generic_names.push_back(name + " => " + name);
+        entity.generic_names.push_back(fmt::format("{0} => {0}", name));
       });
     } else if (is(at, "port")) {
       for_each_declared(inside(tokens, at + 1), [&](const std::string& name, std::string type) {
@@ -137,7 +137,7 @@ std::string testbench_for(const VhdlSources& sources, const Design& design, cons
     const std::string name = fmt::format("axn_port{}", connections.size());
     signals += fmt::format("subtype {0}_type is {1}; signal {0} : {0}_type;\n", name,
                            entity.port_types[own]);
-    connections.push_back(own + " => " + name);
+    connections.push_back(fmt::format("{} => {}", own, name));
     (port.is_input ? inputs : outputs) += transfer(port, name, entity.port_types[own]);
   }
   return fmt::format(

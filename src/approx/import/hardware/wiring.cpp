@@ -229,7 +229,11 @@ PortGroup choose_result(std::vector<Port> ports, const std::string& where,
   Groups outputs = grouped(ports, request);
   if (!request.result.empty()) return take_listed(outputs, "--result", request.result, where);
   if (const Groups number = from_fields(outputs, 1); !number.empty()) return number[0];
-  std::ranges::stable_sort(outputs, std::greater(), &PortGroup::width);
+  // The widest come first, and the rest keep their order.
+  for (auto next = outputs.begin(); next != outputs.end(); ++next) {
+    const auto widest = std::ranges::max_element(next, outputs.end(), {}, &PortGroup::width);
+    std::rotate(next, widest, widest + 1);
+  }
   const TableKind kind = request.reading.kind.value_or(TableKind::unsigned_integer);
   const bool has_one_number = outputs.size() == 1 || (!outputs.empty() && outputs[1].width() == 1);
   if (has_one_number && kind == TableKind::adder && outputs.size() == 2) return joined(outputs);

@@ -91,9 +91,10 @@ class YosysReader {
     check(
         run(script_ + fmt::format(kToGates, holder.string(), selections.string(), gates.string())));
     found_.design = read_rtlil(found_.file, read_file(gates, kMaxDataBytes));
-    std::ranges::stable_sort(found_.design.ports, {}, [&](const Port& port) {
-      return std::ranges::find(port_order_, port.name) - port_order_.begin();
-    });
+    if (!port_order_.empty())
+      std::ranges::sort(found_.design.ports, {}, [&](const Port& port) {
+        return std::ranges::find(port_order_, port.name) - port_order_.begin();
+      });
     for (Port& port : found_.design.ports) replace_all(port.name, kKeywordSuffix, "");
     return std::move(found_);
   }
