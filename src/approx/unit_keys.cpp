@@ -156,7 +156,7 @@ class UnitReader {
   static Setting keys_of(const Multiplier& multiplier,
                          const std::function<std::string(const Multiplier&)>& store) {
     const Unit unit = multiplier.unit();
-    const Multiplier circuit = multiplier.circuit();
+    const Multiplier& circuit = multiplier.circuit();
     const auto& adder = unit.accumulator.adder;
     Setting map{.kind = Kind::map};
     for (auto [key, value] : unit.keys(circuit.is_exact()     ? ""

@@ -143,7 +143,7 @@ bool gives_every_entry(const TableFactors& factors, const CircuitView& table) {
   for (int first = 0; first < side; ++first) {
     std::vector<uint32_t> row(side, factors.constant);
     for (const auto& [scale, pair] : factors.terms) {
-      const auto& [u, v] = pair;
+      const Factor &u = pair[0], &v = pair[1];
       const uint32_t slope = scale * u.values[first] + v.alone, start = u.alone * u.values[first];
 #pragma omp simd
       for (int second = 0; second < side; ++second) row[second] += slope * v.values[second] + start;

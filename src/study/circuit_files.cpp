@@ -31,8 +31,9 @@ struct CircuitReading {
   void read(const Path& file, bool for_synthesis) {
     if (!circuit)
       circuit = load(file);
-    else if (for_synthesis && is_hardware(file) && !has_logic(*circuit))
-      circuit = with_logic_of(load(file), *circuit);
+    else if (const Multiplier known = *circuit;
+             for_synthesis && is_hardware(file) && !has_logic(known))
+      circuit = with_logic_of(load(file), known);
   }
 
   Multiplier load(const Path& file) {

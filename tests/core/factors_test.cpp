@@ -47,25 +47,27 @@ TEST_CASE("a factor wider than a byte takes two terms") {
 }
 
 TEST_CASE("dropping K columns of partial products leaves K + 1 terms") {
-  for (const int dropped : {1, 2, 4, 6})
-    CHECK(checked_rank(8, [&](int a, int b) {
-            int sum = 0;
-            for (int row = 0; row < 8; ++row)
-              sum += (a >> row & 1) * (b << row >> dropped << dropped);
-            return sum;
-          }) == dropped + 1);
+  for (const int dropped : {1, 2, 4, 6}) {
+    const auto product = [&](int a, int b) {
+      int sum = 0;
+      for (int row = 0; row < 8; ++row) sum += (a >> row & 1) * (b << row >> dropped << dropped);
+      return sum;
+    };
+    CHECK(checked_rank(8, product) == dropped + 1);
+  }
 }
 
 TEST_CASE("random factors are found again") {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (const int rank : {1, 2, 3, 7, 16}) {
     std::vector<int> values(2 * 64 * rank);
     for (int& value : values) value = static_cast<int>(random() % 41) - 20;
-    CHECK(checked_rank(6, [&](int a, int b) {
-            int sum = 0;
-            for (int r = 0; r < rank; ++r) sum += values[128 * r + a] * values[128 * r + 64 + b];
-            return sum;
-          }) == rank);
+    const auto product = [&](int a, int b) {
+      int sum = 0;
+      for (int r = 0; r < rank; ++r) sum += values[128 * r + a] * values[128 * r + 64 + b];
+      return sum;
+    };
+    CHECK(checked_rank(6, product) == rank);
   }
 }
 
@@ -74,7 +76,7 @@ TEST_CASE("one odd entry takes a term of its own") {
 }
 
 TEST_CASE("a table with no short sum has no factors, however large its entries") {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   for (const int dropped : {0, 16, 31})
     CHECK(checked_rank(8, [&](int, int) { return static_cast<int>(random() >> dropped); }) == -1);
   CHECK(checked_rank(4, [&](int, int) { return static_cast<int>(random()); }) == -1);

@@ -15,6 +15,7 @@
 #include "approx/import/tools.hpp"
 #include "approx/multiplier.hpp"
 #include "approx/synthesis/verilog.hpp"
+#include "approx/unit.hpp"
 #include "core/message.hpp"
 #include "io/input_file.hpp"
 #include "io/npy.hpp"
@@ -29,6 +30,8 @@ bool is_c_or_cpp(const std::string& file) { return format_of(file) == FileFormat
 
 Source source_of(const ImportRequest& request) {
   const std::string &file = request.files.at(0), extension = extension_of(file);
+  if (extension == ".yaml" || extension == ".yml" || find_builtin_unit(file))
+    reject("{}: is a whole unit, and not a circuit; import the multiplier within it", file);
   if (request.files.size() == 1 && (extension == ".lut" || parse_builtin(file)))
     return Source::table;
   if (request.files.size() == 1 && extension == ".npy") return Source::npy;

@@ -199,8 +199,8 @@ void keep_smallest_of_each_function(std::vector<LogicCell>& cells) {
   const auto function = [](const LogicCell& cell) {
     return std::pair(cell.inputs.size(), cell.truth);
   };
-  std::ranges::stable_sort(cells, {}, [&](const LogicCell& cell) {
-    return std::tuple(function(cell), cell.area, cell.inputs[0].load);
+  std::ranges::sort(cells, {}, [&](const LogicCell& cell) {
+    return std::tuple(function(cell), cell.area, cell.inputs[0].load, cell.name);
   });
   cells.erase(std::ranges::unique(cells, {}, function).begin(), cells.end());
   constexpr std::pair<size_t, uint64_t> kBuffer = {1, 0b10};

@@ -26,7 +26,7 @@ class FactoredCircuit final : public PreparedCircuit {
         bits_(bits),
         terms_(bytes.rank()) {
     std::vector<FactorTerm> terms = bytes.terms;
-    std::ranges::stable_sort(terms, {}, &FactorTerm::scale);
+    std::ranges::sort(terms, {}, &FactorTerm::scale);
     for (const FactorTerm& term : terms)
       if (term.scale != 0) ++terms_of_scale_[term.scale];
     for (const int operand : {0, 1}) {

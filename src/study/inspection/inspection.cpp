@@ -245,8 +245,10 @@ Records Inspection::pass_records() const {
          {"multiplier_error_percent", findings.steps[1].error_percent_of(findings.results)},
          {"accumulator_error_percent", findings.steps[2].error_percent_of(findings.results)}});
   for (size_t i = 0; i < passes.size() && has_unit(passes); ++i)
-    for (const auto& [key, count] : kUnitCountKeys)
-      records[i].emplace_back(key, passes[i].unit ? Cell(*passes[i].unit.*count) : Cell(NAN));
+    for (const auto& [key, count] : kUnitCountKeys) {
+      const std::optional<UnitCounts>& unit = passes[i].unit;
+      records[i].emplace_back(key, unit ? Cell(*unit.*count) : Cell(NAN));
+    }
   return records;
 }
 
@@ -289,7 +291,7 @@ TextTable Inspection::unit_table() const {
         table.emplace_back(std::vector<std::string>{findings.name, kPassNames[findings.pass]});
     for (const Agreement& step : findings.steps)
       row.push_back(with_decimals(step.error_percent_of(findings.results), 3));
-    const UnitCounts& counts = *findings.unit;
+    const UnitCounts counts = findings.unit.value_or(UnitCounts());
     const auto pair = [&](int64_t over, int64_t under, int64_t total) {
       return total > 0 ? percent(over, total) + " / " + percent(under, total) : "";
     };

@@ -10,7 +10,7 @@ namespace {
 struct EventWatch {
   UnitCounts& counts;
   const Summation& unit;
-  std::function<double(int64_t k)> true_product;
+  const std::function<double(int64_t k)>& true_product;
   float largest_made;  // by the multiplier itself
 
   void product(int64_t k, float made, float rounded) {
@@ -64,7 +64,7 @@ void UnitCounts::add_sums(const OwnedUnit& unit, const View& first, const View& 
       if (phase_ >= share_) continue;
       products += depth;
       if (!multiplier_.takes_integers()) {
-        const auto true_product = [&](int64_t k) {
+        const std::function<double(int64_t)> true_product = [&](int64_t k) {
           return value_of(words.first, element(first, i, k)) *
                  value_of(words.second, element(second, k, j));
         };

@@ -78,8 +78,7 @@ class Reader {
  private:
   static std::optional<Multiplier> shared_by(const Choices& passes, const Setting& change,
                                              const std::string& name) {
-    if (!passes[kForward]) return std::nullopt;
-    const Multipliers served = passes_served_by(*passes[kForward]);
+    const Multipliers served = passes_served_by(passes[kForward].value_or(Multiplier()));
     for (size_t pass = 0; pass < passes.size(); ++pass)
       if (passes[pass].value_or(Multiplier()).sha256() != served[pass].sha256())
         reject(

@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/netlist_kernel.hpp"
 #include "core/rules/wide.hpp"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define APPROXNN_EACH_VECTOR(v) APPROXNN_UNROLL for (int v = 0; (v) < kSlotVectors; ++(v))
 
 namespace approxnn::cpu {

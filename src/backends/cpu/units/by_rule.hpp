@@ -92,14 +92,17 @@ void list_table(const Run& run) {
       return by_lane([&](int lane) { return row[second[lane]]; });
     }
   };
-  struct ShortTable : Table {  // whose rows fit in a vector
+  struct ShortTable {  // whose rows fit in a vector
+    int bits;
+    const uint16_t* entries;
     APPROXNN_INLINE Words operator()(uint32_t first, Words second) const {
       return permuted(__builtin_convertvector(load<Halves>(entries + (first << bits)), Words),
                       second);
     }
   };
   const Table table{run.bits, static_cast<const uint16_t*>(run.table)};
-  1 << run.bits <= kLanes ? list_approximate(run, ShortTable{table}) : list_approximate(run, table);
+  1 << run.bits <= kLanes ? list_approximate(run, ShortTable{table.bits, table.entries})
+                          : list_approximate(run, table);
 }
 
 // TruncCircuit, where its product fits in 32 bits.

@@ -39,8 +39,9 @@ void copy_panel(const float* from, int64_t from_stride, float* to, int64_t to_st
 void codes(const float* values, int count, int bits, int nan_code, int scale, int32_t* keys) {
 #pragma omp simd
   for (int i = 0; i < count; ++i) {
-    const auto code = static_cast<int32_t>(rules::table_index(values[i], bits));
-    keys[i] = scale * (((values[i] != values[i]) & (nan_code != 0)) ? nan_code : code);
+    const float value = values[i];
+    const auto code = static_cast<int32_t>(rules::table_index(value, bits));
+    keys[i] = scale * (((value != value) & (nan_code != 0)) ? nan_code : code);
   }
 }
 

@@ -36,9 +36,11 @@ struct Pair {
   APPROXNN_INLINE Floats plus(Floats total) const { return dot_product(a, b, total); }
 };
 
-struct Rounded : Fused {
-  using Fused::Fused;
-  APPROXNN_INLINE Floats plus(Floats total) const { return total + a * b; }
+struct Rounded {
+  Fused factors;
+  APPROXNN_INLINE Rounded(const Run& run, int row, int step, int vector)
+      : factors(run, row, step, vector) {}
+  APPROXNN_INLINE Floats plus(Floats total) const { return total + factors.a * factors.b; }
 };
 
 // Calls body(part), where `part` is the run from one block of rows on.

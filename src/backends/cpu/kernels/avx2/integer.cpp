@@ -86,7 +86,7 @@ struct Expansion {
       // `whole` adds pairs of narrow entries as one number; taking `odd` out leaves the even.
       Sums whole[Vectors] = {}, odd[Vectors] = {};
       for (const Sums* steps = panel; steps != panel + quads * kQuad * kRowVectors;
-           steps += kQuad * kRowVectors, codes += kQuadBytes)
+           steps += kQuad * kRowVectors, codes += kQuadBytes) {
 #pragma GCC unroll 4
         for (int k = 0; k < kQuad; ++k) {
           const Sums* products =
@@ -100,6 +100,7 @@ struct Expansion {
             whole[v] += entries, odd[v] += entries >> 16;
           }
         }
+      }
 #pragma GCC unroll 2
       for (int v = 0; v < Vectors; ++v)
         if constexpr (kIsNarrow) {
