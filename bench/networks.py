@@ -52,7 +52,13 @@ def distilgpt2() -> nn.Module:
 
 
 def inference(model: nn.Module, x: Tensor) -> Step:
-    return torch.no_grad()(partial(model.eval(), x))
+    model.eval()
+
+    def step() -> None:
+        with torch.no_grad():
+            model(x)
+
+    return step
 
 
 def training(model: nn.Module, x: Tensor) -> Step:
@@ -67,15 +73,15 @@ def training(model: nn.Module, x: Tensor) -> Step:
     return step
 
 
-@torch.no_grad()
 def generation(model: nn.Module, x: Tensor) -> Step:
-    past = model.eval()(x).past_key_values
+    with torch.no_grad():
+        past = model.eval()(x).past_key_values
 
-    @torch.no_grad()
     def step() -> None:
         token = x[:, -1:]
-        for _ in range(NEW_TOKENS):
-            token = model(token, past_key_values=past).logits.argmax(-1)
+        with torch.no_grad():
+            for _ in range(NEW_TOKENS):
+                token = model(token, past_key_values=past).logits.argmax(-1)
         past.crop(-NEW_TOKENS)
 
     return step

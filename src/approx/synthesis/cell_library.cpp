@@ -199,10 +199,14 @@ void keep_smallest_of_each_function(std::vector<LogicCell>& cells) {
   const auto function = [](const LogicCell& cell) {
     return std::pair(cell.inputs.size(), cell.truth);
   };
-  std::ranges::sort(cells, {}, [&](const LogicCell& cell) {
-    return std::tuple(function(cell), cell.area, cell.inputs[0].load, cell.name);
-  });
-  cells.erase(std::ranges::unique(cells, {}, function).begin(), cells.end());
+  const auto size = [](const LogicCell& cell) { return std::pair(cell.area, cell.inputs[0].load); };
+  std::map<std::pair<size_t, uint64_t>, LogicCell> smallest;  // of equals, the first
+  for (const LogicCell& cell : cells)
+    if (LogicCell& best = smallest.emplace(function(cell), cell).first->second;
+        size(cell) < size(best))
+      best = cell;
+  cells.clear();
+  for (auto& [its_function, cell] : smallest) cells.push_back(std::move(cell));
   constexpr std::pair<size_t, uint64_t> kBuffer = {1, 0b10};
   std::erase_if(cells, [&](const LogicCell& cell) { return function(cell) == kBuffer; });
 }

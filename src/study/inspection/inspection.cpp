@@ -291,7 +291,8 @@ TextTable Inspection::unit_table() const {
         table.emplace_back(std::vector<std::string>{findings.name, kPassNames[findings.pass]});
     for (const Agreement& step : findings.steps)
       row.push_back(with_decimals(step.error_percent_of(findings.results), 3));
-    const UnitCounts counts = findings.unit.value_or(UnitCounts());
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): tested above
+    const UnitCounts& counts = *findings.unit;
     const auto pair = [&](int64_t over, int64_t under, int64_t total) {
       return total > 0 ? percent(over, total) + " / " + percent(under, total) : "";
     };
