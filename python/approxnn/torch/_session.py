@@ -206,7 +206,7 @@ def unwatched(product: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tens
     """Calls a layer's own product, each of whose many small steps a session would follow."""
     if is_compiling() or (session := thread.session) is None or thread.auditor is not None:
         return product(*args, **kwargs)
-    if _get_current_function_mode() is not session:
+    if _get_current_function_mode() is not session:  # type: ignore[no-untyped-call]
         return product(*args, **kwargs)
     thread.session = None
     try:
