@@ -61,7 +61,7 @@ Multiplier multiplier_of(const std::string& text) {
   const OwnMultipliers own = {
       {"a_word_table", Multiplier(tabulate(word_format({e4m3, e4m3, bf16}), product))},
       {"an_adder", Multiplier(tabulate({TableKind::adder, {6, 6}}, std::bit_xor()))}};
-  return read_multiplier(parse_yaml_value(text, "unit"), "", own, {});
+  return read_multiplier(parse_yaml_value(text, "unit"), "", own, ignore_warning);
 }
 
 void compare(Backend& backend, const Row& row, int64_t m, int64_t n, int64_t k) {
