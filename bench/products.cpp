@@ -55,7 +55,7 @@ void plain_loop(const rules::TableCircuit<uint16_t>& table, const Tensor& first,
 
 void compare(const std::string& work, const std::string& name, const Tensor& first,
              const Tensor& second, const Tensor& out, bool with_plain_loop = false) {
-  const Multiplier multiplier = Multiplier::load(name, {}, {});
+  const Multiplier multiplier = Multiplier::load(name, {}, ignore_warning);
   const Product product = multiplier.on(out.backend());
   std::vector<Work> contenders = {
       [&] { product.into(out, first, second); },
@@ -111,7 +111,7 @@ void compare_threads(const std::string& device) {
   for (const char* name : {"mbm:7", "exact"})
     for (const auto& backend : backends)
       contenders.emplace_back(
-          [product = Multiplier::load(name, {}, {}).on(*backend),
+          [product = Multiplier::load(name, {}, ignore_warning).on(*backend),
            first = random_matrix(*backend, {kSide, kSide}, 1),
            second = random_matrix(*backend, {kSide, kSide}, 2),
            out = Tensor(*backend, {kSide, kSide})] { product.into(out, first, second); });

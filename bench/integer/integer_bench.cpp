@@ -82,7 +82,7 @@ int main(int count, char** arguments) try {
   for (const Work& work : kWork) fmt::print("{:>13}", work.name);
   fmt::print("   (time / {})\n", Product(*backend).kernel());
   for (const std::string& name : names) {
-    const Multiplier multiplier = Multiplier::load(name, {}, {});
+    const Multiplier multiplier = Multiplier::load(name, {}, ignore_warning);
     if (!multiplier.format().is_integer()) reject("{} is not an integer table", in_quotes(name));
     const Product product = multiplier.on(*backend);
     fmt::print("{:<16}", multiplier.name());
