@@ -7,6 +7,8 @@
 #include "backends/cpu/cpu_backend.hpp"
 #include "backends/cpu/exact/byte_gemm.hpp"
 #include "backends/cpu/exact/library.hpp"
+#include "backends/cpu/gemm/tiling.hpp"
+#include "core/tensor.hpp"
 #include "selftest/integer_tables.hpp"
 #include "selftest/selftest.hpp"
 
@@ -81,6 +83,18 @@ TEST_CASE(
     instructions.vector_bits = 256;
     if (lacks(*real)) check_against_reference(instructions, 2);
   }
+}
+
+TEST_CASE("kept weights are not expanded for a single row of inputs" *
+          doctest::skip(lacks(cpu::kAvx2))) {
+  const auto backend = cpu::make_cpu_backend(cpu::kAvx2, 1);
+  const std::vector<int32_t> entries(1 << 14);
+  const cpu::CpuCircuit circuit({CircuitKind::mantissa_table, 7, entries.data()}, cpu::kAvx2,
+                                *backend);
+  const Tensor inputs(*backend, {1, 768}), weights(*backend, {768, 768}), out(*backend, {1, 768});
+  for (const Tensor& dense : {inputs, weights}) std::fill_n(dense.data(), dense.size(), 1.0F);
+  const cpu::Tiling tiling = cpu::choose_tiling(circuit.routes(), inputs, weights, out, 1, 1, true);
+  CHECK(tiling.route->panel_cost < 1);
 }
 
 std::string kernel_for(const cpu::InstructionSet& instructions, const IntegerTestTable& table) {

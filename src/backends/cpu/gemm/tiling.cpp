@@ -72,7 +72,7 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
       if (keeps_second && swapped) term_cost = kKeptByteCost * (sizeof(float) + sizeof(uint32_t));
       const size_t bytes = kernel.panel_bytes / (kernel.depth * kernel.unit * kernel.units);
       if (keeps_second && !swapped && bytes <= PackCache::kMostBytesPerElement)
-        panel_cost = kKeptByteCost * bytes;
+        panel_cost = kKeptByteCost * bytes + (skips ? 0 : route.panel_cost);
       const double per_term =
           term_cost + (skips ? (kernel.pack_pairs != nullptr ? shares.in_pairs : shares.singly) *
                                    (products + kTermOverhead * divide_up(units, kernel.units))

@@ -79,7 +79,8 @@ struct Kernel {
   // Replaces pack_terms where a term is two neighbouring elements, and skipped only if both are 0.
   ExponentRange (*pack_pairs)(const Block& block, int bits, const Terms& terms) = nullptr;
   // Replaces it where no term is skipped. The block is [depth][row], and the terms lie as the
-  // kernel likes, with their rows rounded up to kTermSlack.
+  // kernel likes, with their rows rounded up to kTermSlack. Such a kernel spends its `panel_cost`
+  // while it accumulates, so keeping its panel saves none of that.
   ExponentRange (*pack_all)(const Block& block, int bits, const Terms& terms) = nullptr;
   // Does what pack_panel does, from a block that is [column][depth].
   ExponentRange (*pack_turned_panel)(const Block& block, void* panel) = nullptr;
