@@ -73,7 +73,8 @@ CpuCircuit::CpuCircuit(const CircuitView& view, const InstructionSet& instructio
     const int bits = std::max(view.bits, kernel->least_bits);
     const float panel_cost =
         kernel->panel_cost / (kernel->reads == Reads::bytes ? 1 << (7 - bits) : 1);
-    Route route{kernel, bits, panel_cost};
+    const float product_cost = kernel->product_cost * (bits <= 6 ? kernel->narrow_discount : 1);
+    Route route{kernel, bits, panel_cost, product_cost};
     if (!routes_.empty() && !is_worth_adding(route, routes_.back())) continue;
     if (!routes_.empty() && have_one_layout(route, routes_.back()))
       route.tables = routes_.back().tables;

@@ -14,7 +14,7 @@ namespace approxnn::cpu {
 struct Route {
   const Kernel* kernel;
   int bits;
-  float panel_cost;                             // at that width
+  float panel_cost, product_cost;               // at that width
   std::array<std::shared_ptr<void>, 2> tables;  // [first][second] and [second][first]
 
   // `swapped` makes the second operand the terms.
@@ -27,7 +27,8 @@ class CpuCircuit : public OwnedCircuit {
  public:
   CpuCircuit(const CircuitView& view, const InstructionSet& instructions, Backend& memory);
 
-  // Each has dearer products than the one before, but packs more cheaply or skips more zeros.
+  // Each has dearer products than the one before at its full width, but packs more cheaply or skips
+  // more zeros.
   const std::vector<Route>& routes() const { return routes_; }
 
  private:

@@ -63,7 +63,7 @@ Tiling choose_tiling(const std::vector<Route>& routes, const View& first, const 
       const int64_t units = divide_up(divide_up(panel.shape[1], kernel.unit), column_parts);
       const auto rows = static_cast<double>(divide_up(all_rows, row_parts));
       const auto columns = static_cast<double>(units * kernel.unit);
-      const double products = columns * kernel.product_cost;
+      const double products = columns * route.product_cost;
       const bool skips = kernel.pack_all == nullptr;
       double term_cost = skips ? kTermCost + transposing(terms)
                                : kUnskippedTermCost + transposing(transposed(terms));

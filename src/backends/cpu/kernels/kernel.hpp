@@ -84,6 +84,8 @@ struct Kernel {
   ExponentRange (*pack_all)(const Block& block, int bits, const Terms& terms) = nullptr;
   // Does what pack_panel does, from a block that is [column][depth].
   ExponentRange (*pack_turned_panel)(const Block& block, void* panel) = nullptr;
+  // Scales `product_cost` for tables of up to 6 bits, where their smaller panel is quicker to read.
+  float narrow_discount = 1;
 };
 
 struct InstructionSet {

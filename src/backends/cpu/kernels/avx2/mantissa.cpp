@@ -22,6 +22,12 @@ constexpr Kernel describe(int least_bits, size_t unit_bytes, float panel_cost, f
           accumulate_terms<Step>};
 }
 
+constexpr Kernel expanding_kernel() {
+  Kernel expanding = describe<Expanding>(4, 128 * sizeof(__m256i), 16.0F, 0.11F);
+  expanding.narrow_discount = 0.55F;
+  return expanding;
+}
+
 }  // namespace
 
 void transpose_avx2(const Block& block, float* to, int64_t to_stride) {
@@ -58,7 +64,7 @@ constinit const InstructionSet kAvx2{
     pack_terms,
     transpose_avx2,
     finish_sums,
-    {Unskipping::describe(), describe<Expanding>(4, 128 * sizeof(__m256i), 16.0F, 0.11F),
+    {Unskipping::describe(), expanding_kernel(),
      describe<Shuffling>(7, sizeof(Shuffling::Unit), 0.6F, 0.3F),
      describe<Blending>(7, sizeof(Blending::Unit), 0.25F, 0.35F),
      TableKernel<Avx2>::describe("avx2 wide"), WideTruncKernel<Avx2>::describe("avx2 wide formula"),
