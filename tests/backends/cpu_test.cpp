@@ -93,7 +93,8 @@ TEST_CASE("kept weights are not expanded for a single row of inputs" *
                                 *backend);
   const Tensor inputs(*backend, {1, 768}), weights(*backend, {768, 768}), out(*backend, {1, 768});
   for (const Tensor& dense : {inputs, weights}) std::fill_n(dense.data(), dense.size(), 1.0F);
-  const cpu::Tiling tiling = cpu::choose_tiling(circuit.routes(), inputs, weights, out, 1, 1, true);
+  const cpu::Tiling tiling =
+      cpu::choose_tiling(circuit.routes(), inputs.view(), weights.view(), out.view(), 1, 1, true);
   CHECK(tiling.route->panel_cost < 1);
 }
 
