@@ -38,16 +38,15 @@ def perplexity() -> float:
 
 print(f"{'multiplier':16}{'perplexity':>12}\n{'float32':16}{perplexity():12.2f}")
 for multiplier in options.multipliers:
-    takes_integers = "signed" in approxnn.Multiplier(multiplier).circuit.kind
+    loaded = approxnn.Multiplier(multiplier)
+    takes_integers = "signed" in loaded.circuit.kind
     approxnn.torch.convert(
         model,
-        multiplier,
+        loaded,
         products="all",
         layers=dict.fromkeys(options.exact, "exact"),
         quantization={"weights": "per_channel", "inputs": "per_token"} if takes_integers else None,
     )
-    if (
-        approxnn.Multiplier(multiplier).kind == "unit" and not takes_integers
-    ):  # for tensor scaling, on other text
+    if loaded.kind == "unit" and not takes_integers:  # for tensor scaling, on other text
         approxnn.torch.calibrate(model, [torch.tensor([tokens[-options.length :]])])
     print(f"{multiplier:16}{perplexity():12.2f}", flush=True)

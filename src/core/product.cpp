@@ -69,8 +69,7 @@ void Product::into(const Tensor& out, const Tensor& first, const Tensor& second,
     reject("matmul: the multiplier was prepared for another device than the operands'");
   if (first.shape()[-1] > longest_sum_)
     reject("matmul: a sum of {} products could overflow {}; this table allows {}",
-           with_commas(first.shape()[-1]), sum_type_ == DType::int32 ? "32 bits" : "the rescaling",
-           with_commas(longest_sum_));
+           with_commas(first.shape()[-1]), sum_bound(), with_commas(longest_sum_));
   if (out.size() > 0)
     circuit_->accumulate(first.view(), second.view(), out.view(),
                          call != nullptr ? *call : SumCall());

@@ -16,6 +16,8 @@ class Product {
   DType sum_type() const { return sum_type_; }
   // The most terms that a sum may have. One with more could overflow, and is refused.
   int64_t longest_sum() const { return longest_sum_; }
+  // What a longer one could overflow, for messages.
+  const char* sum_bound() const { return sum_type_ == DType::int32 ? "32 bits" : "the rescaling"; }
   void limit_sums_to(int64_t terms) { longest_sum_ = terms < longest_sum_ ? terms : longest_sum_; }
   std::string kernel() const { return circuit_->kernel(); }
 

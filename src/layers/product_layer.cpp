@@ -34,8 +34,7 @@ class ProductLayer final : public Layer {
     for (const Pass pass : {kForward, kWeightGradient, kInputGradient})
       if (const int64_t longest = passes[pass].product.longest_sum(); terms[pass] > longest)
         reject("its {} pass sums {} products, which could overflow {}; {} allows {}",
-               kPassNames[pass], with_commas(terms[pass]),
-               passes[pass].product.sum_type() == DType::int32 ? "32 bits" : "the rescaling",
+               kPassNames[pass], with_commas(terms[pass]), passes[pass].product.sum_bound(),
                site.plan.multipliers[pass].name(), with_commas(longest));
   }
 

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from lut_support import Importer
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("APPROXNN", ROOT / "build/approxnn")).resolve()
@@ -43,3 +44,8 @@ class Approxnn:
 def approxnn(tmp_path):
     """The command, run in the test's own empty folder."""
     return Approxnn(tmp_path)
+
+
+@pytest.fixture
+def importer(approxnn):
+    return Importer(approxnn)

@@ -1,7 +1,7 @@
 """Importing SystemVerilog whose modules pass arrays to each other."""
 
 import pytest
-from lut_support import Importer, hash_of, lopsided
+from lut_support import hash_of, lopsided
 from markers import needs_yosys
 
 pytestmark = needs_yosys
@@ -36,11 +36,6 @@ USUAL = {
 def design(**changes):
     parts = USUAL | changes
     return DESIGN.format(**parts, **{f"row{i}": parts["row"].format(i) for i in range(1, 5)})
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 @pytest.mark.parametrize(

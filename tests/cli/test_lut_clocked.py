@@ -1,16 +1,11 @@
 """Importing clocked designs: pipelines, and circuits that take several cycles over a product."""
 
 import pytest
-from lut_support import Importer, hash_of, lopsided
+from lut_support import hash_of, lopsided
 from markers import needs_ghdl, needs_yosys
 
 pytestmark = needs_yosys
 U4 = hash_of("unsigned", lopsided("unsigned", 4, 4))
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 def design(importer, controls, body, outputs=""):

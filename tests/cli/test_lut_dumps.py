@@ -4,12 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from lut_support import Importer, hash_of, lopsided, operands, twos_order
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
+from lut_support import hash_of, lopsided, operands, twos_order
 
 
 def matrix_text(matrix, separator=" ", cell="{}"):

@@ -2,15 +2,10 @@
 
 import numpy as np
 import pytest
-from lut_support import Importer, hash_of, lopsided, operand_grid
+from lut_support import hash_of, lopsided, operand_grid
 from markers import needs_yosys
 
 pytestmark = needs_yosys
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 def module(importer, ports, body):

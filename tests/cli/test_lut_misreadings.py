@@ -8,13 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from lut_support import Importer, hash_of, lopsided, operand_grid
+from lut_support import hash_of, lopsided, operand_grid
 from markers import needs_icarus, needs_yosys
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 def c_file(importer, source, name="m.c"):

@@ -5,17 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
-from lut_support import Importer, hash_of, lopsided, operand_grid
+from lut_support import hash_of, lopsided, operand_grid
 from markers import needs_ghdl, needs_icarus, needs_yosys
 
 pytestmark = needs_yosys
 U2 = hash_of("unsigned", lopsided("unsigned", 2, 2))
 U4 = hash_of("unsigned", lopsided("unsigned", 4, 4))
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 # Every netlist here is (a & 2) * b: p0 = p3 = 0, p1 = a1 b0 and p2 = a1 b1.

@@ -3,15 +3,10 @@
 import sys
 
 import pytest
-from lut_support import Importer, hash_of, lopsided
+from lut_support import hash_of, lopsided
 from markers import needs_octave
 
 U4 = hash_of("unsigned", lopsided("unsigned", 4, 4))
-
-
-@pytest.fixture
-def importer(approxnn):
-    return Importer(approxnn)
 
 
 SCRIPT = '''"""def other(a, b): is only text."""

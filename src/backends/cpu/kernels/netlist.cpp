@@ -1,12 +1,13 @@
 // The kernel of netlist_kernel.hpp. It is compiled once for each width of vector.
-#ifdef APPROXNN_NETLIST_AVX512
-#include <immintrin.h>
-#endif
-
 #include <utility>
 
+#include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/netlist_kernel.hpp"
 #include "core/rules/wide.hpp"
+
+#if APPROXNN_LANES == 16
+#include <immintrin.h>
+#endif
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define APPROXNN_EACH_VECTOR(v) APPROXNN_UNROLL for (int v = 0; (v) < kSlotVectors; ++(v))
@@ -14,17 +15,9 @@
 namespace approxnn::cpu {
 namespace {
 
-#if defined(APPROXNN_NETLIST_AVX512)
-constexpr int kNetlistLanes = 16;
-#elif defined(APPROXNN_NETLIST_AVX2)
-constexpr int kNetlistLanes = 8;
-#else
-constexpr int kNetlistLanes = 4;
-#endif
-
-using Bits = uint32_t __attribute__((vector_size(4 * kNetlistLanes), may_alias));
-using Integers = int32_t __attribute__((vector_size(4 * kNetlistLanes)));
-using Reals = float __attribute__((vector_size(4 * kNetlistLanes), may_alias));
+using Bits = uint32_t __attribute__((vector_size(4 * kVectorLanes), may_alias));
+using Integers = int32_t __attribute__((vector_size(4 * kVectorLanes)));
+using Reals = float __attribute__((vector_size(4 * kVectorLanes), may_alias));
 
 struct Slot {
   Bits vectors[kSlotVectors];
@@ -39,7 +32,7 @@ template <int Truth>
 
 template <int Truth>
 [[gnu::always_inline]] inline Bits of_three(Bits a, Bits b, Bits c) {
-#ifdef APPROXNN_NETLIST_AVX512
+#if APPROXNN_LANES == 16
   if constexpr (Truth >> 4 != Truth % 16)
     return Bits(_mm512_ternarylogic_epi32(__m512i(c), __m512i(b), __m512i(a), Truth));
 #endif
@@ -99,7 +92,7 @@ const Slot* multiply_step(const NetlistTile& tile, int step) {
 [[gnu::noinline]] void transpose_lanes(Bits* words) { rules::transpose_bits<uint32_t>(words); }
 
 void slice_words(const SlicedWords& words, int steps, SlicedWords& planes) {
-  for (int at = 0; at * kNetlistLanes < steps * kSlotVectors; ++at) {
+  for (int at = 0; at * kVectorLanes < steps * kSlotVectors; ++at) {
     Bits block[32];
     for (int i = 0; i < 32; ++i) block[i] = reinterpret_cast<const Bits*>(words.words[i])[at];
     transpose_lanes(block);
@@ -135,7 +128,7 @@ void sum_sliced_integers(const NetlistTile& tile, bool is_signed, int64_t* sums)
     transpose_lanes(halves);
     transpose_lanes(halves + 32);
     for (int line = 0; line < 32; ++line)
-      for (int lane = 0; lane < kNetlistLanes; ++lane)
+      for (int lane = 0; lane < kVectorLanes; ++lane)
         *sums++ = int64_t{halves[32 + line][lane]} << 32 | halves[line][lane];
   }
 }
@@ -179,14 +172,14 @@ void add_sliced_floats(const NetlistTile& tile, const SlicedWords& floats, float
 }
 
 constexpr NetlistKernel netlist_kernel(const char* name) {
-  return {name, kNetlistLanes, slice_words, sum_sliced_integers, add_sliced_floats};
+  return {name, kVectorLanes, slice_words, sum_sliced_integers, add_sliced_floats};
 }
 
 }  // namespace
 
-#if defined(APPROXNN_NETLIST_AVX512)
+#if APPROXNN_LANES == 16
 constinit const NetlistKernel kNetlistAvx512 = netlist_kernel("avx512 netlist");
-#elif defined(APPROXNN_NETLIST_AVX2)
+#elif APPROXNN_LANES == 8
 constinit const NetlistKernel kNetlistAvx2 = netlist_kernel("avx2 netlist");
 #else
 constinit const NetlistKernel kNetlistPortable = netlist_kernel("portable netlist");

@@ -1,4 +1,5 @@
 // The kernel of spreading_kernel.hpp. It is compiled once for each width of vector.
+#include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/spreading_kernel.hpp"
 #include "core/rules/integer.hpp"
 
@@ -6,15 +7,7 @@ namespace approxnn::cpu {
 namespace spreading {
 namespace {
 
-#if defined(APPROXNN_SPREADING_AVX512)
-constexpr int kLanes = 16;
-#elif defined(APPROXNN_SPREADING_AVX2)
-constexpr int kLanes = 8;
-#else
-constexpr int kLanes = 4;
-#endif
-
-using Filters = uint32_t __attribute__((vector_size(4 * kLanes), may_alias));
+using Filters = uint32_t __attribute__((vector_size(4 * kVectorLanes), may_alias));
 
 uint32_t mark(const float* pixels, int count, const PixelMarks& given, float* marked) {
   const PixelMarks marks = given;
@@ -98,14 +91,14 @@ void gather(const Gather& positions) {
       *next++ = reinterpret_cast<const Filters*>(from)[y * pitch + x] + more;
 }
 
-constexpr SpreadingKernel kKernel{kLanes, mark, pair, spread, gather};
+constexpr SpreadingKernel kKernel{kVectorLanes, mark, pair, spread, gather};
 
 }  // namespace
 }  // namespace spreading
 
-#if defined(APPROXNN_SPREADING_AVX512)
+#if APPROXNN_LANES == 16
 constinit const SpreadingKernel kSpreadingAvx512 = spreading::kKernel;
-#elif defined(APPROXNN_SPREADING_AVX2)
+#elif APPROXNN_LANES == 8
 constinit const SpreadingKernel kSpreadingAvx2 = spreading::kKernel;
 #else
 constinit const SpreadingKernel kSpreadingPortable = spreading::kKernel;
